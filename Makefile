@@ -7,15 +7,17 @@ BUILD_INPUTS := setup.py pyproject.toml constraints.txt $(CPP) $(wildcard proto/
 # Most of what is installed is never imported, so byte-compiling it all would waste a minute.
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check --no-compile \
   --constraint constraints.txt
-PRINT_DEEP := import tomllib; project = tomllib.load(open("pyproject.toml", "rb"))["project"]; \
-  print(*project["optional-dependencies"]["deep"])
+PRINT_EXTRA := import sys, tomllib; project = tomllib.load(open("pyproject.toml", "rb"))["project"]; \
+  print(*project["optional-dependencies"][sys.argv[1]])
 # What is imported must then be cached, since the tests start dozens of processes.
 unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(PATH):$(CURDIR)/.tools/bin:$(CURDIR)/$(BIN)
 
-.PHONY: install install-deep tools demo test test-quick pytest bench lint format check-install sanitize fuzz clean
+.PHONY: install install-chat install-deep tools demo test test-quick pytest bench lint format check-install sanitize fuzz clean
 
 install: .venv/installed
+
+install-chat: .venv/installed-chat
 
 install-deep: .venv/installed-deep
 
@@ -73,8 +75,8 @@ $(BIN)/pip:
 	@touch $@
 
 # Asking pip for `.[deep]` would compile the core again, so this names what the extra holds.
-.venv/installed-deep: .venv/installed
-	$(PIP) $$($(BIN)/python -c '$(PRINT_DEEP)')
+.venv/installed-chat .venv/installed-deep: .venv/installed-%: .venv/installed
+	$(PIP) $$($(BIN)/python -c '$(PRINT_EXTRA)' $*)
 	@touch $@
 
 .venv/installed-dev: .venv/installed-deep requirements-dev.txt

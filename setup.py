@@ -68,7 +68,7 @@ setup(
         for init in Path(root).rglob("__init__.py")
     ],
     package_dir={"shunlu": "server/shunlu", "shunlu_kernels": "kernels/shunlu_kernels"},
-    package_data={"": ["py.typed", "*.pyi", "*.html"]},
+    package_data={"": ["py.typed", "*.pyi", "*.html", "*.csv"]},
     ext_modules=[
         Pybind11Extension(
             "shunlu._native",

@@ -15,6 +15,7 @@ from shunlu.models.config import reading_arrays
 from shunlu.models.live import LiveModels, ModelSnapshot
 from shunlu.models.registry import ModelRegistry
 from shunlu.models.repository import RANKER, Repository, Version
+from shunlu.safety.chat.model import CHAT, ChatModel
 from shunlu.safety.disputes.responsibility import RESPONSIBILITY, DisputeModel
 from shunlu.safety.risk.model import RISK, RiskModel
 from shunlu.safety.watch.deviation import DEVIATION, DeviationModel
@@ -32,6 +33,7 @@ _KINDS = {
     RISK: _Kind(RiskModel, "safety train risk"),
     RESPONSIBILITY: _Kind(DisputeModel, "safety train responsibility"),
     DEVIATION: _Kind(DeviationModel, "safety train deviation"),
+    CHAT: _Kind(ChatModel, "safety train chat"),
     eta.KIND: _Kind(eta.EtaModel, "eta train"),
     travel.KIND: _Kind(travel.load_model, "travel train"),
 }

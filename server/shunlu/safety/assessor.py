@@ -2,6 +2,8 @@
 
 from shunlu.geo import Place
 from shunlu.platform import Domain, Platform
+from shunlu.safety.chat.model import CHAT, ChatModel
+from shunlu.safety.chat.reader import CallReader
 from shunlu.safety.conversation import Party
 from shunlu.safety.disputes.evidence import Evidence
 from shunlu.safety.disputes.responsibility import RESPONSIBILITY, DisputeModel, Judgement, judge
@@ -39,6 +41,10 @@ class Assessor(Domain):
         model = self._models().find(RESPONSIBILITY, DisputeModel)
         found = judge(evidence, model, self._settings.disputes)
         return found._replace(fallback=found.fallback or self._failure(RESPONSIBILITY))
+
+    def chat_reader(self) -> CallReader:
+        model = self._models().find(CHAT, ChatModel)
+        return CallReader(model, has_failed=bool(self._failure(CHAT)))
 
     def catch_up(self, now_s: float) -> None:
         """Labels and invitations need no sync, since they are read from the store each time."""

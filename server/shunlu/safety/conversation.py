@@ -8,15 +8,17 @@ Batches may be merged twice and in any order. msgspec can store a Conversation.
 """
 
 import math
+from collections.abc import Callable
 from enum import StrEnum
 
 import msgspec
+from msgspec.structs import replace
 
 from shunlu.limits import check_at_most
 from shunlu.safety.cues import Cue, cues_in
 
 MAX_TEXT_CHARACTERS = 20_000
-# This limits messages and calls separately. Those with cues are kept first, then the latest.
+# This limits messages and calls separately. Distress is kept first, then cues, then the latest.
 MAX_KEPT = 200
 
 
@@ -33,22 +35,51 @@ class Contact(msgspec.Struct, frozen=True, array_like=True, order=True, gc=False
     cues: int
     duration_s: float = 0.0
     has_text: bool = True
+    corrected: int = 0
+    """A chat model set or cleared these bits of `cues`, against the word lists."""
+
+    def as_listed(self) -> "Contact":
+        """Undoes the corrections, so that a resent message is recognised whatever has read it."""
+        if not self.corrected:
+            return self
+        return replace(self, cues=self.cues ^ self.corrected, corrected=0)
 
 
-def message(sender: Party, time_s: float, text: str, field: str = "text") -> Contact:
-    return Contact(time_s, sender, _cues(text, field))
+Correction = Callable[[str, Cue], Cue]
+"""This takes a text with the word lists' cues, and returns its cues by a chat model."""
+
+
+def message(
+    sender: Party, time_s: float, text: str, field: str = "text", correct: Correction | None = None
+) -> Contact:
+    cues, corrected = _cues(text, field, correct)
+    return Contact(time_s, sender, cues, corrected=corrected)
 
 
 def phone_call(
-    caller: Party, time_s: float, duration_s: float, transcript: str = "", field: str = "transcript"
+    caller: Party,
+    time_s: float,
+    duration_s: float,
+    transcript: str = "",
+    field: str = "transcript",
+    correct: Correction | None = None,
 ) -> Contact:
     """An unanswered call lasts 0 s."""
-    return Contact(time_s, caller, _cues(transcript, field), duration_s, bool(transcript))
+    cues, corrected = _cues(transcript, field, correct)
+    return Contact(time_s, caller, cues, duration_s, bool(transcript), corrected)
 
 
-def _cues(text: str, field: str) -> int:
+def check_length(text: str, field: str) -> None:
     check_at_most(len(text), MAX_TEXT_CHARACTERS, "characters", field)
-    return int(cues_in(text)) if text else 0
+
+
+def _cues(text: str, field: str, correct: Correction | None) -> tuple[int, int]:
+    if not text:
+        return 0, 0
+    check_length(text, field)
+    listed = cues_in(text)
+    cues = correct(text, listed) if correct else listed
+    return int(cues), int(cues) ^ int(listed)
 
 
 _TOPICS = {
@@ -120,8 +151,22 @@ class Conversation(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
 def _union(ours: Contacts | None, theirs: Contacts | None) -> Contacts | None:
     if ours is None and theirs is None:
         return None
-    distinct = {*(ours or ()), *(theirs or ())}
-    return tuple(sorted(sorted(distinct, key=lambda each: (each.cues > 0, each))[-MAX_KEPT:]))
+    distinct: dict[Contact, Contact] = {}
+    for contact in (*(ours or ()), *(theirs or ())):
+        listed = contact.as_listed()
+        if (known := distinct.setdefault(listed, contact)).cues != contact.cues:
+            cues = known.cues | contact.cues  # A cue that was once found is never taken back.
+            distinct[listed] = replace(listed, cues=cues, corrected=cues ^ listed.cues)
+    in_order = sorted(distinct.values())
+    return tuple(in_order if len(in_order) <= MAX_KEPT else _most_telling(in_order))
+
+
+def _most_telling(in_order: list[Contact]) -> list[Contact]:
+    """Each party's first call for help outlasts even later ones, since it dates the alert."""
+    distress = int(Cue.DISTRESS)
+    firsts = {each.party: each for each in reversed(in_order) if each.cues & distress}.values()
+    ranked = sorted(in_order, key=lambda x: (x in firsts, x.cues & distress, x.cues > 0))
+    return sorted(ranked[-MAX_KEPT:])
 
 
 def _chat_features(messages: Contacts | None, until_s: float) -> list[float]:

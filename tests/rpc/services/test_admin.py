@@ -27,6 +27,6 @@ def test_a_service_without_its_model_says_what_to_train(backend):
     assert "`shunlu subsidy plan`" in incentives.GetSubsidy(ride).message
     assert "`shunlu coupons plan`" in incentives.GetCoupons(GetCouponsRequest()).message
     untrained = backend.status().untrained
-    assert len(untrained) == 8
+    assert len(untrained) == 9
     for command in untrained.values():
         assert "--promote" in shunlu(*command.partition(" …")[0].split()[1:], "--help").out

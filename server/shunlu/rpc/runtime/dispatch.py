@@ -18,7 +18,7 @@ from shunlu import errors
 from shunlu._native import trim_heap
 from shunlu.rpc.runtime.auth import AccessControl, Role
 from shunlu.rpc.runtime.decoding import Decoder
-from shunlu.rpc.runtime.executors import Batchable, BoundedExecutor
+from shunlu.rpc.runtime.executors import Batchable, BoundedExecutor, Deferred
 from shunlu.rpc.runtime.metrics import Metrics
 from shunlu.rpc.runtime.replica_sync import ReplicaSync
 from shunlu.stopwatch import Stopwatch
@@ -56,6 +56,8 @@ class Call:
     stale_s: float = 0.0
     after_reply: Callable[[], None] | None = None
     """The event loop runs this short work after the reply, before it starts any later call."""
+    resumed: object = None
+    """A method that raises Deferred leaves here what its second run needs."""
 
 
 class Method(NamedTuple):
@@ -152,7 +154,12 @@ class Dispatcher:
                     work = partial(answer, method, raw, call)
                 else:
                     work = Batchable(answer_all, (raw, call))
-                reply = await method.executor.run(work, len(raw))
+                try:
+                    reply = await method.executor.run(work, len(raw))
+                except Deferred as deferred:
+                    await deferred.wait()
+                    call.stopwatch.lap("deferred")
+                    reply = await method.executor.run(work, len(raw))
                 if call.stale_s:
                     call.fallbacks.append("STALE")
                     context.set_trailing_metadata(((STALE_HEADER, f"{call.stale_s:.3f}"),))

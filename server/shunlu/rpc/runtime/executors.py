@@ -55,6 +55,16 @@ class WouldBlock(Exception):
     """Inline work raises this before it changes anything, and is then restarted on a thread."""
 
 
+class Deferred(Exception):
+    """A method raises this before it changes anything, to have slow work done on another pool.
+
+    The method is restarted once `wait` returns, and holds no thread meanwhile.
+    """
+
+    def __init__(self, wait: Callable[[], Awaitable[None]]) -> None:
+        self.wait = wait
+
+
 def is_on_event_loop() -> bool:
     return asyncio._get_running_loop() is not None
 
@@ -215,6 +225,16 @@ class BackgroundExecutor(CancellableExecutor):
         super()._work()
 
 
+class BestEffortExecutor(BackgroundExecutor):
+    """Runs work that a call can do without. Its overload delays a call, but never fails one."""
+
+    async def try_run(self, work: Callable[[], None]) -> None:
+        """Returns when the work is done, shed or overdue. Work that has started goes on."""
+        with suppress(Exhausted, TimeoutError):
+            async with asyncio.timeout(self._max_wait_s):
+                await self.run(work)
+
+
 class InlineExecutor(BoundedExecutor):
     """Runs most calls inline on the event loop, as long as they are short and do not overlap.
 
@@ -352,6 +372,7 @@ class Executors:
         self.admin = BoundedExecutor("admin calls", 2, settings.max_other_wait_s)
         # These mostly wait for new weights, and those that wait together share one set.
         self.traffic = BoundedExecutor("traffic updates", 8, settings.max_other_wait_s)
+        self.chat = BestEffortExecutor("chat messages", 1, settings.max_other_wait_s)
         self.streams = Streams()
 
     @property

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from shunlu.rpc.runtime.metrics import Metrics
+from shunlu.safety.chat.reader import FALLBACKS as _CHAT
 from shunlu.store.records import DAMAGED, DISK_FULL, LOST
 
 _CODES = "INTERNAL", "UNAVAILABLE", "RESOURCE_EXHAUSTED", "DEADLINE_EXCEEDED"
@@ -36,10 +37,10 @@ FALLBACKS = {
     "Assign": (*_RANKED, "TIME_LIMIT", "REPLY_FULL", "NO_WALKING_NETWORK"),
     "GetCoupons": ("NO_CAMPAIGN", DISK_FULL, LOST, "STORE_FAILED", "CONTENDED"),
     "GetSubsidy": (DISK_FULL,),
-    "AssessRisk": ("SAFETY_RULES", *_OF_INPUTS),
-    "JudgeDispute": ("SAFETY_RULES",),
+    "AssessRisk": ("SAFETY_RULES", *_OF_INPUTS, *_CHAT),
+    "JudgeDispute": ("SAFETY_RULES", *_CHAT),
     "ReportProgress": (*_WATCH, "WATCH_FULL", "TRIP_OVER"),
-    "ReportPoints": _WATCH,
+    "ReportPoints": (*_WATCH, *_CHAT),
     "EndWatch": _WATCH,
     "PredictDeliveries": _ETA,
     "POST /predict/": ("NEW_MERCHANT", "NO_REAL_TIME", *_OF_INPUTS),

@@ -16,6 +16,7 @@ from shunlu.rpc.services.matching.rides import RideCalls
 from shunlu.rpc.services.matching.service import MatchingService
 from shunlu.rpc.services.models import ModelService
 from shunlu.rpc.services.roads import RoadsService
+from shunlu.rpc.services.safety.chat import ChatReading
 from shunlu.rpc.services.safety.risk import RiskCalls
 from shunlu.rpc.services.safety.watch import WatchCalls
 from shunlu.rpc.services.subsidies import SubsidyCalls
@@ -46,9 +47,10 @@ def all_services(app: App, metrics: Metrics, executors: Executors) -> list[Servi
         **CouponCalls(app, metrics).methods(executors),
         **SubsidyCalls(app, metrics).methods(executors),
     }
+    chat = ChatReading(app.assessor, executors.chat)
     safety = {
-        **RiskCalls(app, metrics).methods(executors),
-        **WatchCalls(app, metrics).methods(executors),
+        **RiskCalls(app, metrics, chat).methods(executors),
+        **WatchCalls(app, metrics, chat).methods(executors),
     }
     roads = {
         **RoadsService(app).methods(executors),

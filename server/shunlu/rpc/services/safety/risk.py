@@ -12,6 +12,7 @@ from shunlu.rpc.runtime.executors import Executors
 from shunlu.rpc.runtime.metrics import Metrics
 from shunlu.rpc.services.batches import applied, parse_batch, stale, write_results
 from shunlu.rpc.services.safety import risk_messages as convert
+from shunlu.rpc.services.safety.chat import ChatReading
 from shunlu.safety.conversation import Party
 from shunlu.safety.disputes.evidence import Evidence, with_trace
 from shunlu.store.records import Receipt
@@ -23,7 +24,8 @@ _MODEL_UNUSED = "SAFETY_RULES"
 
 
 class RiskCalls:
-    def __init__(self, app: App, metrics: Metrics) -> None:
+    def __init__(self, app: App, metrics: Metrics, chat: ChatReading) -> None:
+        self._chat = chat
         self._app = app
         self._assessor = app.assessor
         self._datum = app.settings.datum
@@ -43,12 +45,16 @@ class RiskCalls:
 
     def assess_risk(self, request: pb.AssessRiskRequest, call: Call) -> pb.AssessRiskResponse:
         language = convert.parse_language(request.language)
-        booking = convert.parse_booking(request, self._datum, self._assessor.history, call.now_s)
+        said = self._chat.read_all(request.conversation, call)
+        booking = convert.parse_booking(
+            request, said.conversation, self._datum, self._assessor.history, call.now_s
+        )
         found = self._assessor.assess(booking, explain=request.explain)
         reply = pb.AssessRiskResponse(
             keep_apart=self._assessor.keeps_apart(booking),
             notes=found.notes,
             fallback=found.fallback,
+            chat_fallbacks=said.fallbacks,
             missing_features=found.faults.missing,
             out_of_range_features=found.faults.out_of_range,
         )
@@ -64,14 +70,16 @@ class RiskCalls:
             self._guided(each.code).inc()
         if found.fallback:
             call.fallbacks.append(_MODEL_UNUSED)
-        call.fallbacks.extend(found.faults.reasons)
+        call.fallbacks.extend((*found.faults.reasons, *said.fallbacks))
         return reply
 
     def judge_dispute(self, request: pb.JudgeDisputeRequest, call: Call) -> pb.JudgeDisputeResponse:
-        given = convert.parse_evidence(request, self._datum)
+        said = self._chat.read_all(request.conversation, call)
+        given = convert.parse_evidence(request, said.conversation, self._datum)
         evidence = self._with_stored_trace(given, request, call.now_s)
         found = self._assessor.judge(evidence)
         self._judged(found.verdict).inc()
+        call.fallbacks += said.fallbacks
         if found.fallback:
             call.fallbacks.append(_MODEL_UNUSED)
         return pb.JudgeDisputeResponse(
@@ -83,6 +91,7 @@ class RiskCalls:
             raw_score=found.raw_score,
             used_stored_trace=evidence != given,
             fallback=found.fallback,
+            chat_fallbacks=said.fallbacks,
         )
 
     def record_labels(self, request: pb.RecordLabelsRequest, call: Call) -> pb.RecordLabelsResponse:

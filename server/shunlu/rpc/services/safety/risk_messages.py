@@ -1,4 +1,4 @@
-"""Converts the messages of safety_risk.proto to domain types. No error quotes chat text."""
+"""Converts the messages of safety_risk.proto to domain types."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Literal
@@ -9,7 +9,7 @@ from shunlu.errors import InvalidInput
 from shunlu.geo import Datum, Place, checked_place
 from shunlu.limits import MAX_ID_BYTES, check_at_most
 from shunlu.rpc.services.converters import seconds
-from shunlu.safety.conversation import Contact, Conversation, Party, message, phone_call
+from shunlu.safety.conversation import Conversation, Party
 from shunlu.safety.disputes.evidence import Evidence
 from shunlu.safety.explanations import Reason
 from shunlu.safety.labels import Label, LabelSource, checked_outcome
@@ -18,10 +18,6 @@ from shunlu.safety.risk.booking import Booking, History
 from shunlu.safety.risk.user_profiles import UserHistory
 from shunlu.safety.watch.points import Point
 from shunlu.v1 import safety_risk_pb2 as pb
-
-MAX_CONTACTS = 1000
-# This limits all the text in one request, since scanning it holds up other calls.
-MAX_CONVERSATION_BYTES = 200_000
 
 MAX_ATTRIBUTES = 1000
 MAX_ATTRIBUTE_CHARACTERS = 1000
@@ -38,21 +34,6 @@ Request = pb.AssessRiskRequest | pb.JudgeDisputeRequest
 
 
 PARTIES = {pb.PARTY_DRIVER: Party.DRIVER, pb.PARTY_RIDER: Party.RIDER}
-
-
-def parse_conversation(sent: pb.Conversation, at: str = "conversation.") -> Conversation:
-    """An unset message gives `Conversation()`, of which nothing is known."""
-    has_chat, has_calls = sent.HasField("chat"), sent.HasField("calls")
-    if not (has_chat or has_calls):
-        return Conversation()
-    check_at_most(len(sent.chat.messages), MAX_CONTACTS, "messages", f"{at}chat.messages")
-    check_at_most(len(sent.calls.calls), MAX_CONTACTS, "calls", f"{at}calls.calls")
-    check_at_most(sent.ByteSize(), MAX_CONVERSATION_BYTES, "bytes", at.rstrip("."))
-    messages = (_message(m, f"{at}chat.messages[{i}].") for i, m in enumerate(sent.chat.messages))
-    calls = (_call(call, f"{at}calls.calls[{i}].") for i, call in enumerate(sent.calls.calls))
-    return Conversation().merged(
-        Conversation(tuple(messages) if has_chat else None, tuple(calls) if has_calls else None)
-    )
 
 
 def reason_messages(reasons: Iterable[Reason]) -> list[pb.Reason]:
@@ -78,7 +59,11 @@ def required_time(sent: Message, name: str, at: str = "") -> float:
 
 
 def parse_booking(
-    sent: pb.AssessRiskRequest, datum: Datum, known: KnownHistory, now_s: float
+    sent: pb.AssessRiskRequest,
+    conversation: Conversation,
+    datum: Datum,
+    known: KnownHistory,
+    now_s: float,
 ) -> Booking:
     def history_of(party: Party, user_id: str, given: pb.History) -> History | None:
         check_at_most(len(user_id.encode()), MAX_ID_BYTES, "bytes", f"{party}_id")
@@ -97,7 +82,7 @@ def parse_booking(
         _place(sent, "dropoff", datum),
         optional_time(sent, "pickup_time"),
         optional_time(sent, "booked_time") or now_s,
-        parse_conversation(sent.conversation),
+        conversation,
         attributes,
     )
 
@@ -109,7 +94,9 @@ def parse_language(tag: str) -> int:
     return LANGUAGES.index(bare)
 
 
-def parse_evidence(sent: pb.JudgeDisputeRequest, datum: Datum) -> Evidence:
+def parse_evidence(
+    sent: pb.JudgeDisputeRequest, conversation: Conversation, datum: Datum
+) -> Evidence:
     check_at_most(len(sent.trip_id.encode()), MAX_ID_BYTES, "bytes", "trip_id")
     if (sent.driver_positions or sent.rider_positions) and not sent.HasField("pickup"):
         raise InvalidInput(
@@ -124,7 +111,7 @@ def parse_evidence(sent: pb.JudgeDisputeRequest, datum: Datum) -> Evidence:
         _place(sent, "dropoff", datum),
         _points(sent.driver_positions, datum, "driver_positions"),
         _points(sent.rider_positions, datum, "rider_positions"),
-        parse_conversation(sent.conversation),
+        conversation,
     ).checked()
 
 
@@ -159,13 +146,3 @@ def _points(sent: Sequence[pb.Whereabouts], datum: Datum, field: str) -> tuple[P
 
     check_at_most(len(sent), MAX_POSITIONS, "positions", field)
     return tuple(point(each, f"{field}[{i}].") for i, each in enumerate(sent))
-
-
-def _message(sent: pb.ChatMessage, at: str) -> Contact:
-    sender = parse_party(sent.sender, f"{at}sender")
-    return message(sender, required_time(sent, "time", at), sent.text, f"{at}text")
-
-
-def _call(sent: pb.PhoneCall, at: str) -> Contact:
-    caller, time_s = parse_party(sent.caller, f"{at}caller"), required_time(sent, "time", at)
-    return phone_call(caller, time_s, sent.duration_s, sent.transcript, f"{at}transcript")

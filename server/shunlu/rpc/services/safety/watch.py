@@ -6,7 +6,8 @@ from shunlu.app import App
 from shunlu.rpc.runtime.dispatch import Call, Method, Stream
 from shunlu.rpc.runtime.executors import Executors
 from shunlu.rpc.runtime.metrics import Metrics
-from shunlu.rpc.services.safety.risk_messages import optional_time, parse_conversation
+from shunlu.rpc.services.safety.chat import ChatReading
+from shunlu.rpc.services.safety.risk_messages import optional_time
 from shunlu.rpc.services.safety.subscription import Subscriptions
 from shunlu.rpc.services.safety.watch_messages import WatchMessages, checked_rider_id
 from shunlu.safety.watch.alerts import AlertKind
@@ -18,7 +19,8 @@ _NAMED_REJECTIONS = 10
 
 
 class WatchCalls:
-    def __init__(self, app: App, metrics: Metrics) -> None:
+    def __init__(self, app: App, metrics: Metrics, chat: ChatReading) -> None:
+        self._chat = chat
         self._app = app
         self._watches = app.watches
         self._messages = WatchMessages(app.settings.datum)
@@ -55,13 +57,20 @@ class WatchCalls:
         return pb.StartWatchResponse(already_watched=not is_new, estimated=call.estimated)
 
     def report(self, request: pb.ReportPointsRequest, call: Call) -> pb.ReportPointsResponse:
+        has_chat = request.HasField("conversation")
+        said = self._chat.read_valid(request.conversation, call) if has_chat else None
         report = PointReport(
             self._messages.points(request.driver_points, "driver_points"),
             self._messages.points(request.rider_points, "rider_points"),
             checked_rider_id(request.rider_id, "rider_id"),
-            parse_conversation(request.conversation) if request.HasField("conversation") else None,
+            said.conversation if said else None,
         )
         news = self._watches.report(request.trip_id, report, call.now_s)
+        if said:
+            news = news._replace(
+                fallbacks=[*news.fallbacks, *said.fallbacks],
+                rejected=[*said.rejected, *news.rejected],
+            )
         call.estimated = self._app.settings.no_map
         call.fallbacks += news.fallbacks
         reply = pb.ReportPointsResponse(source=news.source, estimated=call.estimated)
