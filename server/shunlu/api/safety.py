@@ -1,4 +1,4 @@
-"""Trains the safety models, and runs them on tables. See docs/safety.md and docs/watch.md."""
+"""Trains the safety models, and runs them on tables. See docs/safety.md, watch.md and chat.md."""
 
 import math
 import time
@@ -23,7 +23,9 @@ from shunlu.api.run import (
     path_of,
     source_of,
 )
-from shunlu.errors import InvalidInput
+from shunlu.errors import InvalidInput, Unsupported
+from shunlu.models.repository import Repository
+from shunlu.safety.chat.extra import DEFAULT_ENCODER, missing_extra
 
 if TYPE_CHECKING:
     from shunlu.models.distribution import Distribution
@@ -42,6 +44,7 @@ def train_risk(
     complete: bool = False,
     chat: "TableLike | None" = None,
     calls: "TableLike | None" = None,
+    chat_model: ModelLike | None = None,
     features: Sequence[str] | None = None,
     categorical: Sequence[str] = (),
     self_training: bool = False,
@@ -63,7 +66,10 @@ def train_risk(
     run = Run(**options)
     to = Destination(run, out, models, promote)
     check_between(test_share, 0.01, 0.9, "--test-share")
-    source, side = source_of(bookings, "bookings"), _side(labels=labels, chat=chat, calls=calls)
+    source, side = (
+        source_of(bookings, "bookings"),
+        _side(run, chat_model, to, labels=labels, chat=chat, calls=calls),
+    )
     own, codes = None if features is None else names_of(features), names_of(categorical)
     with run.progress("Training"):
         data = read_risk_data(source, side, run.reading(""), test_share, own, codes, complete)
@@ -77,6 +83,7 @@ def score_risk(
     *,
     chat: "TableLike | None" = None,
     calls: "TableLike | None" = None,
+    chat_model: ModelLike | None = None,
     out: PathName | None = None,
     skip_checks: bool = False,
     **options: Unpack[Options],
@@ -93,7 +100,7 @@ def score_risk(
     file, version = run.output(out), version_of(model, RISK)
     opened = RiskModel(version)
     reading = run.reading(opened.config.timezone, remembered=version.manifest.columns)
-    source, side = source_of(bookings, "bookings"), _side(chat=chat, calls=calls)
+    source, side = source_of(bookings, "bookings"), _side(run, chat_model, chat=chat, calls=calls)
     notes, added = score_bookings(source, side, reading, opened, file, skip_checks=skip_checks)
     run.say_lines([*notes, f"Wrote {added} to {out}." if out else f"Added {added}."])
     return TableResult(run, file)
@@ -106,6 +113,7 @@ def train_responsibility(
     labels: "TableLike | None" = None,
     chat: "TableLike | None" = None,
     calls: "TableLike | None" = None,
+    chat_model: ModelLike | None = None,
     self_training: bool = False,
     test_share: float = 0.25,
     config: PathName | None = None,
@@ -128,7 +136,7 @@ def train_responsibility(
     to = Destination(run, out, models, promote)
     check_between(test_share, 0.01, 0.9, "--test-share")
     settings = load_settings(Settings, path_of(config), {}).safety.disputes
-    side = _side(labels=labels, chat=chat, calls=calls, positions=positions)
+    side = _side(run, chat_model, to, labels=labels, chat=chat, calls=calls, positions=positions)
     with run.progress("Training"):
         data = read_dispute_data(source_of(cases, "cases"), side, run.reading(""))
         result = responsibility.train_responsibility(
@@ -145,6 +153,7 @@ def train_deviation(
     stops: "TableLike | None" = None,
     chat: "TableLike | None" = None,
     calls: "TableLike | None" = None,
+    chat_model: ModelLike | None = None,
     generation: Literal["trees", "network"] = "trees",
     self_training: bool = False,
     alert_rate: float | None = None,
@@ -173,7 +182,8 @@ def train_deviation(
     watch = _watch(run, roads, config, {}, labels=LABEL_COLUMNS)
     given, notes = read_labels(source_of(labels, "labels"), watch.reading)
     run.say_lines(notes)
-    tables = source_of(points, "points"), source_of(stops, "stops"), _side(chat=chat, calls=calls)
+    side = _side(run, chat_model, to, chat=chat, calls=calls)
+    tables = source_of(points, "points"), source_of(stops, "stops"), side
     trips, examples = _trips(run, watch, *tables), []
     if unknown := {label.trip_id for label in given} - {trip.id for trip in trips}:
         run.say(f"Labelled, but with no points: {len(unknown):,} trips, such as {min(unknown)!r}.")
@@ -187,6 +197,35 @@ def train_deviation(
     return _finish(run, result, to)
 
 
+def train_chat(
+    messages: "TableLike | None" = None,
+    *,
+    encoder: PathName = DEFAULT_ENCODER,
+    out: PathName | None = None,
+    models: PathName | None = None,
+    promote: bool = False,
+    **options: Unpack[Options],
+) -> TrainedModel:
+    """Learns to find distress, paying outside the app, asking to cancel and fetching others.
+
+    It learns from the shipped examples, and from any `messages`, with their `text` and `cues`.
+    `encoder` is a pretrained sentence encoder: its name on the Hugging Face Hub, or its folder.
+    """
+    from shunlu.safety.training.chat import trainer
+    from shunlu.safety.training.chat.messages import read_messages, shipped_examples
+    from shunlu.safety.training.chat.pretrained import read_pretrained
+
+    run = Run(**options)
+    to = Destination(run, out, models, promote)
+    if advice := missing_extra():
+        raise Unsupported("NEEDS_CHAT_EXTRA", advice)
+    source = source_of(messages, "messages")
+    own, notes = read_messages(source, run.reading()) if source else ([], [])
+    run.say_lines(notes)
+    result = trainer.train_chat(read_pretrained(encoder), shipped_examples(), own, run.progress)
+    return _finish(run, result, to)
+
+
 def scan_trips(
     points: TableLike,
     model: ModelLike | None = None,
@@ -195,6 +234,7 @@ def scan_trips(
     stops: "TableLike | None" = None,
     chat: "TableLike | None" = None,
     calls: "TableLike | None" = None,
+    chat_model: ModelLike | None = None,
     config: PathName | None = None,
     out: PathName | None = None,
     map: PathName | None = None,
@@ -215,8 +255,8 @@ def scan_trips(
 
     run = Run(**options)
     source, planned = source_of(points, "points"), source_of(stops, "stops")
-    side, file = _side(chat=chat, calls=calls), run.output(out)
-    page = _map_page(file, path_of(map), [source, planned, *side])
+    side, file = _side(run, chat_model, chat=chat, calls=calls), run.output(out)
+    page = _map_page(file, path_of(map), [source, planned, side.chat, side.calls])
     version = None if model is None else version_of(model, DEVIATION)
     learned = DeviationModel(version) if version else None
     watch = _watch(run, roads, config, version.manifest.columns if version else {})
@@ -286,10 +326,27 @@ def merge_labels(
     return TableResult(run, file)
 
 
-def _side(**tables: "TableLike | None") -> "SideFiles":
+def _side(
+    run: Run,
+    chat_model: ModelLike | None,
+    to: Destination | None = None,
+    **tables: "TableLike | None",
+) -> "SideFiles":
+    from shunlu.safety.chat.model import CHAT, ChatModel
     from shunlu.safety.training.tables import SideFiles
 
-    return SideFiles(**{name: source_of(table, name) for name, table in tables.items()})
+    given = {name: source_of(table, name) for name, table in tables.items()}
+    version = None if chat_model is None else version_of(chat_model, CHAT)
+    if not (given["chat"] or given["calls"]):
+        version = None
+    elif not version and to and to.models:
+        # A model learns from the cues that its server will give it.
+        repository = Repository(to.models)
+        for number in repository.state(CHAT).promoted[-1:]:
+            version = repository.load(CHAT, number)
+    if version:
+        run.say(f"Text is read by {version}.")
+    return SideFiles(**given, chat_model=ChatModel(version) if version else None)
 
 
 def _finish(run: Run, result: "SafetyTrainResult", to: Destination) -> TrainedModel:
@@ -298,7 +355,9 @@ def _finish(run: Run, result: "SafetyTrainResult", to: Destination) -> TrainedMo
     result = result.completed(run.columns)
     run.say_lines(result.notes)
     run.say_table(result.table)
-    run.say_lines([importance_line(result.importance), *result.objections, result.verdict])
+    if result.importance:
+        run.say(importance_line(result.importance))
+    run.say_lines([*result.objections, result.verdict])
     artifact, write_reports = result.artifact, result.write_reports
     to.save(artifact, write_reports, holdouts=result.holdouts, objections=result.objections)
     return TrainedModel(run, artifact, write_reports)
@@ -350,7 +409,7 @@ def _trips(
     trips, notes = read_trips(points, stops, watch.reading)
     run.say_lines(notes)
     run.say_lines(check_on_map(trips, watch.roads) if watch.roads else [])
-    conversations = Conversations(side.chat, side.calls, watch.reading)
+    conversations = Conversations(side, watch.reading)
     conversations.check_shares_ids([trip.id for trip in trips])
     run.say_lines(conversations.notes)
     run.say_lines(check_inputs(conversations.differences(trained), points, skip_checks=skip_checks))

@@ -7,6 +7,7 @@ train = typer.Typer(no_args_is_help=True, help="Train a model on your own tables
 train.command("risk")(safety_train.train_risk)
 train.command("responsibility")(safety_train.train_responsibility)
 train.command("deviation")(safety_train.train_deviation)
+train.command("chat")(safety_train.train_chat)
 
 app = typer.Typer(no_args_is_help=True, help="Scan trips, and train the safety models.")
 app.command()(scan)

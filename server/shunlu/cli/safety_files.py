@@ -6,7 +6,7 @@ from typer import Argument, Option
 from shunlu.cli import options
 from shunlu.cli.option_groups import option_groups
 from shunlu.cli.read_flags import PlaceReadFlags, ReadFlags
-from shunlu.cli.safety_scan import Calls, Chat
+from shunlu.cli.safety_scan import Calls, Chat, ChatModelFolder
 from shunlu.errors import InvalidInput
 from shunlu.folders import check_new
 from shunlu.terminal import echo, print_lines, print_table, progress_bar
@@ -42,6 +42,7 @@ def score(
     out: options.OutTable,
     chat: Chat = None,
     calls: Calls = None,
+    chat_model: ChatModelFolder = None,
     skip_checks: options.SkipChecks = False,
     *,
     read: PlaceReadFlags,
@@ -50,7 +51,14 @@ def score(
     from shunlu.api.safety import score_risk
 
     score_risk(
-        bookings, model, chat=chat, calls=calls, out=out, skip_checks=skip_checks, **read.keywords()
+        bookings,
+        model,
+        chat=chat,
+        calls=calls,
+        chat_model=chat_model,
+        out=out,
+        skip_checks=skip_checks,
+        **read.keywords(),
     )
 
 

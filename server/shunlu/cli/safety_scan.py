@@ -13,6 +13,14 @@ Chat = Annotated[Path | None, Option(help="trip_id, time, sender, text.", metava
 Calls = Annotated[
     Path | None, Option(help="trip_id, time, caller, duration_s, transcript.", metavar="FILE")
 ]
+ChatModelFolder = Annotated[
+    Path | None,
+    Option(
+        help="From `shunlu safety train chat`, to read the text. Default: the one promoted in "
+        "--models when training, or else word lists.",
+        metavar="DIR",
+    ),
+]
 
 
 @dataclass(frozen=True)
@@ -29,6 +37,7 @@ class TripFlags:
     ] = None
     chat: Chat = None
     calls: Calls = None
+    chat_model: ChatModelFolder = None
     config: options.Config = None
 
 

@@ -7,8 +7,9 @@ from typer import Argument, Option
 from shunlu.cli import options
 from shunlu.cli.destination import DestinationFlags
 from shunlu.cli.option_groups import option_groups
-from shunlu.cli.read_flags import PlaceReadFlags
-from shunlu.cli.safety_scan import Calls, Chat, Points, TripFlags
+from shunlu.cli.read_flags import PlaceReadFlags, ReadFlags
+from shunlu.cli.safety_scan import Calls, Chat, ChatModelFolder, Points, TripFlags
+from shunlu.safety.chat.extra import DEFAULT_ENCODER
 
 LabelsFile = Annotated[
     Path | None, Option(help="Tickets, or what `shunlu safety labels` wrote.", metavar="FILE")
@@ -32,6 +33,7 @@ def train_risk(
     ] = False,
     chat: Chat = None,
     calls: Calls = None,
+    chat_model: ChatModelFolder = None,
     features: Annotated[
         str | None,
         Option(help="Your own columns to use. Default: all but ids and times.", metavar="A,B"),
@@ -49,6 +51,7 @@ def train_risk(
         complete=complete,
         chat=chat,
         calls=calls,
+        chat_model=chat_model,
         features=features,
         categorical=categorical,
         self_training=self_training,
@@ -71,6 +74,7 @@ def train_responsibility(
     labels: LabelsFile = None,
     chat: Chat = None,
     calls: Calls = None,
+    chat_model: ChatModelFolder = None,
     self_training: SelfTraining = False,
     test_share: TestShare = 0.25,
     config: options.Config = None,
@@ -84,6 +88,7 @@ def train_responsibility(
         labels=labels,
         chat=chat,
         calls=calls,
+        chat_model=chat_model,
         self_training=self_training,
         test_share=test_share,
         config=config,
@@ -122,6 +127,32 @@ def train_deviation(
         generation=generation,
         self_training=self_training,
         alert_rate=alert_rate,
+        out=to.out,
+        models=to.models,
+        promote=to.promote,
+        **read.keywords(),
+    )
+
+
+@option_groups
+def train_chat(
+    messages: Annotated[
+        Path | None, Argument(help="text, cues. Default: the shipped examples alone.")
+    ] = None,
+    *,
+    to: DestinationFlags,
+    read: ReadFlags,
+    encoder: Annotated[
+        str,
+        Option(help="On the Hugging Face Hub, or a folder.", metavar="NAME_OR_FOLDER"),
+    ] = DEFAULT_ENCODER,
+) -> None:
+    """Learn to read chat for distress, paying outside the app, cancelling and fetching others."""
+    from shunlu.api import safety
+
+    safety.train_chat(
+        messages,
+        encoder=encoder,
         out=to.out,
         models=to.models,
         promote=to.promote,

@@ -59,7 +59,9 @@ def test_ids_times_and_free_text_are_left_out_and_rare_words_forgotten(tmp_path)
 )
 def test_no_complaint_about_a_chat_file_quotes_it(tmp_path, text):
     try:
-        said = " ".join(Conversations(written(tmp_path, "chat.csv", text), None, UTC).notes)
+        said = " ".join(
+            Conversations(SideFiles(chat=written(tmp_path, "chat.csv", text)), UTC).notes
+        )
     except InvalidInput as error:
         said = str(error)
     assert "chat.csv" in said

@@ -1,7 +1,8 @@
-"""Checks for the extra `chat`, whose packages are imported only where they are used."""
+"""Names what a chat model needs from outside shunlu: the extra `chat`, and an encoder."""
 
 from importlib.util import find_spec
 
+DEFAULT_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _PACKAGES = "tokenizers", "huggingface_hub", "safetensors"
 
 

@@ -55,7 +55,7 @@ def read_dispute_data(
     if not (rows.table.has("responsible") or side.labels):
         message = f"{path} has no column responsible. Name yours with --column, or give --labels."
         raise InvalidInput("MISSING_COLUMN", message)
-    conversations = Conversations(side.chat, side.calls, reading)
+    conversations = Conversations(side, reading)
     positions = _positions(side.positions, reading, notes) if side.positions else {}
     given, set_aside = read_labels(side.labels, reading) if side.labels else ([], [])
 

@@ -34,8 +34,10 @@ class SafetyTrainResult:
     """The last note is the table's caption."""
     table: list[list[str]]
     importance: Importance
+    """It is empty for a model of text, which has no named features."""
     add_details: Callable[[Report], None]
     holdouts: Iterable[Holdout]
+    baseline_name: str = "the rules"
     objections: Sequence[str] = ()
     """Each sentence names a suspected leak or an inadequate test set, and blocks promotion."""
 
@@ -47,10 +49,11 @@ class SafetyTrainResult:
 
     def write_reports(self, folder: Path) -> None:
         manifest = self.artifact.manifest
-        report = Report(f"The {manifest.kind} model against the rules", self.verdict)
+        report = Report(f"The {manifest.kind} model against {self.baseline_name}", self.verdict)
         report.text(*self.objections, *self.notes)
         report.table(self.table)
-        add_importance(report, self.importance)
+        if self.importance:
+            add_importance(report, self.importance)
         self.add_details(report)
         report.save(folder, {"data": manifest.data, "metrics": manifest.metrics})
 

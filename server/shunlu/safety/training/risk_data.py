@@ -64,7 +64,7 @@ def read_risk_data(
         bookings=KNOWN_COLUMNS, labels=LABEL_COLUMNS, chat=CHAT_COLUMNS, calls=CALL_COLUMNS
     )
     source, notes = open_in_local_zone(path, "bookings", KNOWN_COLUMNS, reading)
-    conversations = Conversations(side.chat, side.calls, source.options)
+    conversations = Conversations(side, source.options)
     own = own_names(source, features, categorical)
     more = [*OUTCOME_COLUMNS, *(Column(name, "text", False) for name in own)]
     table = read_bookings(source, more, conversations)

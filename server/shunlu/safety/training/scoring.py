@@ -55,7 +55,7 @@ def score_bookings(
     roles = Roles(features=model.config.schema.names)
     columns = [*BOOKING_COLUMNS, *OUTCOME_COLUMNS, *roles.all_columns()]
     reading.check_renames(bookings=columns, chat=CHAT_COLUMNS, calls=CALL_COLUMNS)
-    conversations = Conversations(side.chat, side.calls, reading)
+    conversations = Conversations(side, reading)
     table = read_bookings(Source(path, "bookings", columns, reading), (), conversations)
     own = Dataset(table.rows.source.read(roles.all_columns()), roles, [])
     features, notes = _features(model, table, own)

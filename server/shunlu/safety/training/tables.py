@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from shunlu.errors import InvalidInput
 from shunlu.journeys import journey_columns
+from shunlu.safety.chat.model import ChatModel
 from shunlu.safety.conversation import Party
 from shunlu.tables import Column, ReadOptions, Rows, Source, TableSource, read_rows
 
@@ -29,6 +30,8 @@ class SideFiles(NamedTuple):
     chat: TableSource | None = None
     calls: TableSource | None = None
     positions: TableSource | None = None
+    chat_model: ChatModel | None = None
+    """It reads the text of `chat` and `calls`, beside the word lists."""
 
 
 def check_shares_ids(ids: Set[str], main_ids: Sequence[str], flag: str) -> None:

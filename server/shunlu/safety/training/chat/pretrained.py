@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from os import PathLike
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 from shunlu.errors import InvalidInput, Unavailable
 
 _FILES = "config.json", "tokenizer.json", "model.safetensors"
+_HUB_NAME = r"\w[\w.-]*/\w[\w.-]*"
 _FLAG = "--encoder"
 
 
@@ -50,13 +52,14 @@ class Pretrained(NamedTuple):
         return self.weights[name].astype(np.float32, copy=False)
 
 
-def read_pretrained(name_or_folder: str) -> Pretrained:
+def read_pretrained(name_or_folder: str | PathLike[str]) -> Pretrained:
     from safetensors import SafetensorError
     from safetensors.numpy import load_file
 
     folder = Path(name_or_folder).expanduser()
-    is_local = folder.exists() or not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name_or_folder)
-    name = folder.resolve().name if is_local else name_or_folder
+    is_name = isinstance(name_or_folder, str) and re.fullmatch(_HUB_NAME, name_or_folder)
+    is_local = folder.exists() or not is_name
+    name = folder.resolve().name if is_local else str(name_or_folder)
 
     def path_of(file: str) -> Path:
         return _in_folder(folder, file) if is_local else _downloaded(name, file)

@@ -1,0 +1,90 @@
+"""Reads labelled messages: the user's, or the shipped examples. No error quotes a cell."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from xxhash import xxh64_intdigest
+
+from shunlu.errors import InvalidInput
+from shunlu.safety.chat.model import CUES
+from shunlu.safety.conversation import check_length
+from shunlu.safety.cues import Cue
+from shunlu.safety.training.conversations import TEXT, read_private
+from shunlu.tables import Column, ReadOptions, Rows, TableSource, read_rows
+
+_COLUMNS = (
+    TEXT,
+    Column("cues", "text", False, ("cue", "labels", "label")),
+    Column("near", "text", False),
+    Column("language", "text", False),
+)
+_NAMES = {"none": Cue(0), **{name.lower(): cue for name, cue in Cue.__members__.items()}}
+_TEST_ONE_IN = 5
+
+
+class LabelledMessage(NamedTuple):
+    text: str
+    cues: Cue
+    near: Cue = Cue(0)
+    """A near miss resembles these cues, and does not have them."""
+    language: str = ""
+
+    @property
+    def key(self) -> str:
+        """Duplicates have one key, whatever their case, spaces and punctuation."""
+        plain = unicodedata.normalize("NFKC", self.text).casefold()
+        return re.sub(r"\W", "", plain) or plain
+
+    @property
+    def is_test(self) -> bool:
+        """The text alone decides, so that every run holds out the same messages."""
+        return xxh64_intdigest(self.key.encode()) % _TEST_ONE_IN == 0
+
+
+def shipped_examples() -> list[LabelledMessage]:
+    files = sorted(Path(__file__).parent.glob("examples_*.csv"))
+    reading = ReadOptions("UTC", encoding="utf-8")
+    return [message for file in files for message in read_messages(file, reading)[0]]
+
+
+def read_messages(
+    source: TableSource, reading: ReadOptions
+) -> tuple[list[LabelledMessage], list[str]]:
+    """Returns the messages, with notes on the rows that were set aside."""
+    reading.check_renames(messages=_COLUMNS)
+    needs = "text and cues. Name yours with --column OURS=THEIRS"
+    rows = read_private(lambda: read_rows(source, "messages", _COLUMNS, reading), source, needs)
+    if not rows.table.has("cues"):
+        raise InvalidInput("MISSING_COLUMN", f"{source} needs the columns {needs}.")
+    messages = rows.each(lambda row: _message(rows, row))
+    rows.require_some()
+    return list(messages.values()), rows.summary()
+
+
+def distinct(messages: Sequence[LabelledMessage]) -> list[LabelledMessage]:
+    """Duplicates become one message, which has the cues that at least half of them have."""
+    groups: dict[str, list[LabelledMessage]] = {}
+    for message in messages:
+        groups.setdefault(message.key, []).append(message)
+
+    def voted(group: list[LabelledMessage]) -> LabelledMessage:
+        won = (c for c in CUES.values() if 2 * sum(c in each.cues for each in group) >= len(group))
+        return group[0]._replace(cues=Cue(sum(won)))
+
+    return [voted(group) for group in groups.values()]
+
+
+def _message(rows: Rows, row: int) -> LabelledMessage:
+    check_length(text := rows.text("text", row), "text")
+    cues, near = (_cues(rows.text(column, row), column) for column in ("cues", "near"))
+    return LabelledMessage(text, cues, near, rows.text("language", row))
+
+
+def _cues(cell: str, column: str) -> Cue:
+    names = set(re.findall(r"\w+", cell.casefold()))
+    if names - _NAMES.keys():
+        raise InvalidInput("BAD_VALUE", f"has a word that is none of {', '.join(CUES)}.", column)
+    return Cue(sum(_NAMES[name] for name in names))
