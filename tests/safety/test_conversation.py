@@ -95,3 +95,21 @@ def test_no_text_is_kept_or_quoted():
     with pytest.raises(InvalidInput) as raised:
         message(RIDER, 0, "secret" * 4000)
     assert str(raised.value) == "text: has 24,000 characters; the limit is 20,000."
+
+
+@given(st.permutations(range(3)))
+def test_a_resent_message_counts_once_whatever_has_read_it(order):
+    corrections = None, lambda *_: Cue.DISTRESS, lambda *_: Cue(0)
+    merged = Conversation()
+    for at in order:
+        resent = message(RIDER, 0, "pay me in cash", correct=corrections[at])
+        merged = merged.merged(Conversation((resent,)))
+    assert [each.cues for each in merged.messages] == [Cue.PAYMENT | Cue.DISTRESS]
+
+
+def test_distress_outlasts_other_cues_and_the_first_outlasts_later_distress():
+    first, second = (message(RIDER, time_s, "救命") for time_s in (0, 1))
+    for text, kept in (("pay me in cash", (first, second)), ("救命", (first,))):
+        later = tuple(message(RIDER, time_s, text) for time_s in range(2, 300))
+        merged = Conversation((first, second)).merged(Conversation(later))
+        assert merged.messages == (*kept, *later[len(kept) - MAX_KEPT :])

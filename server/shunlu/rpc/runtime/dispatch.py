@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import time
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -157,7 +158,8 @@ class Dispatcher:
                 try:
                     reply = await method.executor.run(work, len(raw))
                 except Deferred as deferred:
-                    await deferred.wait()
+                    remaining_s = context.time_remaining()
+                    await deferred.wait(math.inf if remaining_s is None else remaining_s / 2)
                     call.stopwatch.lap("deferred")
                     reply = await method.executor.run(work, len(raw))
                 if call.stale_s:

@@ -58,10 +58,11 @@ class WouldBlock(Exception):
 class Deferred(Exception):
     """A method raises this before it changes anything, to have slow work done on another pool.
 
-    The method is restarted once `wait` returns, and holds no thread meanwhile.
+    The method is restarted once `wait` returns, and holds no thread meanwhile. `wait` takes the
+    seconds that the call can spare.
     """
 
-    def __init__(self, wait: Callable[[], Awaitable[None]]) -> None:
+    def __init__(self, wait: Callable[[float], Awaitable[None]]) -> None:
         self.wait = wait
 
 
@@ -228,10 +229,10 @@ class BackgroundExecutor(CancellableExecutor):
 class BestEffortExecutor(BackgroundExecutor):
     """Runs work that a call can do without. Its overload delays a call, but never fails one."""
 
-    async def try_run(self, work: Callable[[], None]) -> None:
+    async def try_run(self, work: Callable[[], None], spare_s: float) -> None:
         """Returns when the work is done, shed or overdue. Work that has started goes on."""
         with suppress(Exhausted, TimeoutError):
-            async with asyncio.timeout(self._max_wait_s):
+            async with asyncio.timeout(min(self._max_wait_s, spare_s)):
                 await self.run(work)
 
 

@@ -2,13 +2,13 @@
 
 import logging
 import re
-import unicodedata
 from collections.abc import Callable, Iterable
 
 from shunlu.errors import InvalidInput
 from shunlu.safety.chat.model import CUES, ChatModel
 from shunlu.safety.chat.passages import passages_of
 from shunlu.safety.cues import Cue
+from shunlu.safety.word_lists.matching import normalised
 
 WORD_LISTS = "CHAT_WORD_LISTS"
 MODEL_FAILED, MODEL_BUSY, TOO_LONG = "CHAT_MODEL_FAILED", "CHAT_MODEL_BUSY", "CHAT_TOO_LONG"
@@ -19,11 +19,11 @@ MAX_NEW_BYTES, _MIN_PASSAGE_BYTES = 8000, 40
 
 _DECIDED = Cue(sum(CUES.values()))
 _CRY = re.compile(
-    r"救命|救救|救我|[报報]警|打\s?1[12]0"
-    r"|\b(sos|help me|please help|(some|any)(one|body) help"
-    r"|(call|dial|ring|get) (the |an )?(911|999|112|110|police|cops|ambulance))\b"
+    r"救 ?命|救[救我人]|求救|报个?警|[打拨叫] ?1[12]0|救护车|🆘"
+    r"|\b(sos|mayday|ambulance|help me|(please|send|need) help|(some|any)(one|body) help"
+    r"|(call|dial|ring|get) (the |an )?(911|999|112|110|police|cops))\b"
     r"|^\W*(help\W*)+$",
-    re.ASCII | re.IGNORECASE,
+    re.ASCII,
 )
 
 log = logging.getLogger(__name__)
@@ -37,9 +37,7 @@ def combined(text: str, listed: Cue, classify: Callable[[str], Cue | None]) -> C
     verdicts = [classify(passage) for passage in passages_of(text)]
     found = listed if None in verdicts else listed & ~_DECIDED
     # No model may overrule a plain cry, nor distress in a text that it saw only in pieces.
-    if Cue.DISTRESS in listed and (
-        len(verdicts) != 1 or _CRY.search(unicodedata.normalize("NFKC", text))
-    ):
+    if Cue.DISTRESS in listed and (len(verdicts) != 1 or _CRY.search(normalised(text))):
         found |= Cue.DISTRESS
     for verdict in filter(None, verdicts):
         found |= verdict

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import cholesky, solve_triangular
 
+from shunlu.errors import InvalidInput
 from shunlu.learning.graph import GraphBuilder
 
 Floats = NDArray[np.float64]
@@ -19,7 +20,6 @@ _GAMMA = 0.6
 """The kernel is exp(-gamma × the mean squared difference of standardised embeddings)."""
 _RIDGE = 0.03
 _JITTER = 1e-4
-MAX_ORDINARY_FLAGGED = 0.01
 
 
 class Labels(NamedTuple):
@@ -50,17 +50,18 @@ class KernelRidge:
         squares = (ours**2).sum(axis=1, keepdims=True) + (theirs**2).sum(axis=1)
         return np.asarray(np.exp(2 * ours @ theirs.T - squares))
 
-    def fit(self, labels: Labels, rows: Mask) -> Head:
-        """Learns from those rows. Their leave-one-out scores choose the thresholds."""
+    def fit(self, labels: Labels, rows: Mask, is_original: Mask) -> Head:
+        """Learns from `rows`. The original rows' leave-one-out scores choose the thresholds."""
         cues = labels.has_cue.shape[1]
         weights, thresholds = np.zeros((len(self._landmarks), cues)), np.zeros(cues)
         # Cues that are labelled on the same rows share one factorisation.
         masks, groups = np.unique(labels.is_known.T & rows, axis=0, return_inverse=True)
         for group, mask in enumerate(masks):
             members = np.flatnonzero(groups == group)
-            has_cue, is_near = labels.has_cue[mask], labels.is_near[mask]
-            weights[:, members], scores = self.solve(mask, has_cue[:, members].astype(np.float64))
-            for cue, column in zip(members, scores.T, strict=True):
+            targets = labels.has_cue[mask][:, members].astype(np.float64)
+            weights[:, members], scores = self.solve(mask, targets)
+            has_cue, is_near = (x[mask & is_original] for x in (labels.has_cue, labels.is_near))
+            for cue, column in zip(members, scores[is_original[mask]].T, strict=True):
                 thresholds[cue] = threshold(column, has_cue[:, cue], is_near[:, cue])
         return Head(weights, thresholds)
 
@@ -89,14 +90,13 @@ class KernelRidge:
 
 
 def threshold(scores: Floats, has_cue: Mask, is_near: Mask) -> float:
-    """Finds the equal error rate of misses and flagged near misses.
-
-    Nearly all real chat is ordinary, so the threshold rises if it would flag too much of that.
-    """
-    positives, near = np.sort(scores[has_cue]), np.sort(scores[is_near & ~has_cue])
-    candidates = np.sort(np.concatenate([positives, near]))
+    """Finds where the shares of missed messages and of flagged near misses are equal."""
+    if has_cue.all() or not has_cue.any():
+        raise InvalidInput("TOO_FEW_LABELS", "each cue needs messages with it, and without it.")
+    is_rival = is_near & ~has_cue if (is_near & ~has_cue).any() else ~has_cue
+    positives, rivals = np.sort(scores[has_cue]), np.sort(scores[is_rival])
+    candidates = np.sort(np.concatenate([positives, rivals]))
     missed = np.searchsorted(positives, candidates, "right") / len(positives)
-    flagged = 1 - np.searchsorted(near, candidates, "right") / len(near)
+    flagged = 1 - np.searchsorted(rivals, candidates, "right") / len(rivals)
     at = int(np.argmax(missed >= flagged))
-    ordinary = np.quantile(scores[~has_cue & ~is_near], 1 - MAX_ORDINARY_FLAGGED)
-    return float(max(candidates[at : at + 2].mean(), ordinary))
+    return float(candidates[at : at + 2].mean())

@@ -4,12 +4,14 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
+from random import Random
 from typing import NamedTuple
 
 from xxhash import xxh64_intdigest
 
 from shunlu.errors import InvalidInput
 from shunlu.safety.chat.model import CUES
+from shunlu.safety.chat.passages import MAX_PASSAGE_BYTES
 from shunlu.safety.conversation import check_length
 from shunlu.safety.cues import Cue
 from shunlu.safety.training.conversations import TEXT, read_private
@@ -23,6 +25,7 @@ _COLUMNS = (
 )
 _NAMES = {"none": Cue(0), **{name.lower(): cue for name, cue in Cue.__members__.items()}}
 _TEST_ONE_IN = 5
+_RUN_ON_ONE_IN = 3
 
 
 class LabelledMessage(NamedTuple):
@@ -75,6 +78,26 @@ def distinct(messages: Sequence[LabelledMessage]) -> list[LabelledMessage]:
         return group[0]._replace(cues=Cue(sum(won)))
 
     return [voted(group) for group in groups.values()]
+
+
+def run_on_examples(examples: Sequence[LabelledMessage]) -> list[LabelledMessage]:
+    """Joins examples with no punctuation, as in a transcript, to augment the training set.
+
+    Single messages alone would teach that ordinary text of that length is suspect.
+    """
+    random, joined = Random(0), []
+    train = [example for example in examples if not example.is_test]
+    for language in sorted({example.language for example in train}):
+        ours = [example for example in train if example.language == language]
+        ordinary = [example.text for example in ours if not (example.cues or example.near)]
+        for core in random.sample(ours, len(ours) // _RUN_ON_ONE_IN):
+            before, after = (" ".join(random.choices(ordinary, k=3)) for _ in range(2))
+            spare_bytes = max(MAX_PASSAGE_BYTES - len(core.text.encode()), 0)
+            cut = random.randint(0, spare_bytes)
+            parts = before.encode()[-cut - 1 :], after.encode()[: spare_bytes - cut]
+            before, after = (part.decode(errors="ignore") for part in parts)
+            joined.append(core._replace(text=f"{before} {core.text} {after}"))
+    return joined
 
 
 def _message(rows: Rows, row: int) -> LabelledMessage:

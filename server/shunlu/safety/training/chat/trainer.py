@@ -23,13 +23,13 @@ from shunlu.safety.chat.tokens import INPUT, TokenEmbedder
 from shunlu.safety.cues import Cue
 from shunlu.safety.training.chat.evaluation import HEADER, Rates, Readings
 from shunlu.safety.training.chat.head import Head, KernelRidge, Labels
-from shunlu.safety.training.chat.messages import LabelledMessage, distinct
+from shunlu.safety.training.chat.messages import LabelledMessage, distinct, run_on_examples
 from shunlu.safety.training.chat.pretrained import Pretrained
 from shunlu.safety.training.chat.transformer import Transformer, embedder_arrays
 from shunlu.safety.training.export import with_manifest
 from shunlu.safety.training.results import BEATS, LOSES, SafetyTrainResult, relation_to_rules
 
-MAX_OWN_MESSAGES = 20_000
+MAX_OWN_MESSAGES = 10_000
 # The last layer is trained for similarity of topic. Earlier ones keep who asks whom, and negation.
 _POOLED_LAYERS = 4
 _WORD_LISTS = "the word lists"
@@ -48,17 +48,19 @@ def train_chat(
     """Learns from the examples and the user's `own` messages together."""
     own, own_cues, notes = _usable(own)
     examples, own_keys = distinct(examples), {message.key for message in own}
-    messages = [*examples, *own]
-    labels = _labels(messages, len(examples), own_cues, own_keys)
+    run_ons = run_on_examples([example for example in examples if example.key not in own_keys])
+    messages, shipped = [*run_ons, *examples, *own], len(run_ons) + len(examples)
+    is_original = np.arange(len(messages)) >= len(run_ons)
+    labels = _labels(messages, shipped, own_cues, own_keys)
     network = _Network(encoder)
     with progress("Encoding messages", len(messages)) as advance:
         embeddings = network.embed(messages, advance)
     with progress("Training", None):
-        ridge = KernelRidge(embeddings[: len(examples)], embeddings)
-        is_test = np.array([message.is_test for message in messages])
+        ridge = KernelRidge(embeddings[:shipped], embeddings)
+        is_test = is_original & np.array([message.is_test for message in messages])
         heads = {
-            served.HOLDOUT_MARGINS: ridge.fit(labels, ~is_test),
-            served.MARGINS: ridge.fit(labels, np.ones_like(is_test)),
+            served.HOLDOUT_MARGINS: ridge.fit(labels, ~is_test, is_original),
+            served.MARGINS: ridge.fit(labels, np.ones_like(is_test), is_original),
         }
         artifact = network.export(ridge, heads)
         tests = [
@@ -78,11 +80,13 @@ def _usable(given: Messages) -> tuple[Messages, Cue, list[str]]:
     """Returns the messages to learn from, and the cues that they are labelled for."""
     own, notes = distinct(given), []
     if len(own) > MAX_OWN_MESSAGES:
-        notes.append(f"Kept {MAX_OWN_MESSAGES:,} of {len(own):,} messages, at most half with cues.")
+        notes.append(f"Kept {MAX_OWN_MESSAGES:,} of {len(own):,} distinct messages, at random.")
         shuffled = [own[at] for at in np.random.default_rng(0).permutation(len(own))]
-        cued = [message for message in shuffled if message.cues][: MAX_OWN_MESSAGES // 2]
-        uncued = sorted((x for x in shuffled if not x.cues), key=lambda message: not message.near)
-        own = [*cued, *uncued][:MAX_OWN_MESSAGES]
+        marked = [message for message in shuffled if message.cues | message.near]
+        ordinary = [message for message in shuffled if not message.cues | message.near]
+        # The rare messages that name a cue may take half of the places.
+        half = MAX_OWN_MESSAGES // 2
+        own = [*marked[:half], *ordinary, *marked[half:]][:MAX_OWN_MESSAGES]
     named = {name: cue for name, cue in CUES.items() if any(cue in x.cues | x.near for x in own)}
     if own and not named:
         message = f"no message has any of {', '.join(CUES)} in its column cues or near."
@@ -92,10 +96,10 @@ def _usable(given: Messages) -> tuple[Messages, Cue, list[str]]:
     return own, Cue(sum(named.values())), notes
 
 
-def _labels(messages: Messages, examples: int, own_cues: Cue, own_keys: set[str]) -> Labels:
+def _labels(messages: Messages, shipped: int, own_cues: Cue, own_keys: set[str]) -> Labels:
     """A cue that the user's table never names is unlabelled there. Its labels override ours."""
-    known = [~own_cues if x.key in own_keys else ~Cue(0) for x in messages[:examples]]
-    known += [own_cues] * (len(messages) - examples)
+    known = [~own_cues if x.key in own_keys else ~Cue(0) for x in messages[:shipped]]
+    known += [own_cues] * (len(messages) - shipped)
     bits = np.array([[x.cues for x in messages], [x.near for x in messages], known], np.int64)
     return Labels(*(bits[:, :, None] & np.array([*CUES.values()]) > 0))
 
