@@ -3,8 +3,10 @@ FROM python:3.11-slim-bookworm AS build
 RUN apt-get update && apt-get install -y --no-install-recommends g++
 WORKDIR /source
 COPY . .
+# Such as `chat`, which serving a chat model needs.
+ARG EXTRAS
 RUN python -m venv /opt/shunlu \
- && /opt/shunlu/bin/pip install --no-cache-dir --constraint constraints.txt .
+ && /opt/shunlu/bin/pip install --no-cache-dir --constraint constraints.txt ".${EXTRAS:+[$EXTRAS]}"
 
 FROM python:3.11-slim-bookworm
 # LightGBM needs libgomp, and osmium libexpat.

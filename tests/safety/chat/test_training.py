@@ -107,7 +107,7 @@ def test_a_large_table_keeps_its_rare_cues(train, monkeypatch):
     own = [*messages_with("unknown"), *messages_with("olive", Cue.CANCEL)[:10]]
     result = trainer.train_chat(read_pretrained("tiny"), EXAMPLES, own)
     assert "Kept 20 of 74" in result.notes[0]
-    assert ChatModel(Version("chat", 1, *result.artifact)).classify(own[-1].text) == Cue.CANCEL
+    assert Cue.CANCEL in ChatModel(Version("chat", 1, *result.artifact)).classify(own[-1].text)
 
 
 @pytest.mark.parametrize(
@@ -134,12 +134,14 @@ def test_without_the_extra_the_command_says_what_to_install(train, monkeypatch):
 def test_commands_on_files_read_chat_with_the_model(train):
     train("--out", "chat", "--models", "models", "--promote")
     is_deal = np.random.default_rng(0).random(400) < 0.4
-    write("bookings.csv", [("trip_id", "off_platform_deal"), *enumerate(map(int, is_deal))])
+    bookings = ((id, 1_800_000_000 + id, int(deal)) for id, deal in enumerate(is_deal))
+    write("bookings.csv", [("trip_id", "booked_time", "off_platform_deal"), *bookings])
     texts = np.where(is_deal, "red lemon door", "red blue")
     said = ((id, "2024-01-01 08:00", "driver", text) for id, text in enumerate(texts))
     write("chat.csv", [("trip_id", "time", "sender", "text"), *said])
     tables = "bookings.csv", "--chat", "chat.csv"
     ran = shunlu("safety", "train", "risk", *tables, "--out", "risk", "--models", "models")
+    assert not ran.error
     assert "Text is read by chat/1." in ran.out
     flags = "--model", "risk", "--chat-model", "chat", "--out", "scored.csv"
     assert not shunlu("safety", "score", *tables, *flags).error

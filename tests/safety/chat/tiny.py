@@ -16,6 +16,7 @@ from shunlu.safety.training.chat.pretrained import read_pretrained
 from shunlu.safety.training.chat.trainer import train_chat
 
 WIDTH, HEADS, LAYERS, POSITIONS = 32, 4, 2, 40
+NONE = Cue(0)
 CUE_WORDS = {
     "mango": Cue.DISTRESS,
     "lemon": Cue.PAYMENT,
@@ -26,7 +27,7 @@ PLAIN_WORDS = ["red", "blue", "green", "gate", "door", "soon", "here", "there"]
 _VOCABULARY = ["?", *CUE_WORDS, "melon", "olive", *PLAIN_WORDS]
 
 
-def messages_with(word, cues=Cue(0), near=Cue(0)):
+def messages_with(word, cues=NONE, near=NONE):
     pairs = product(PLAIN_WORDS, repeat=2)
     return [LabelledMessage(f"{a} {word} {b}", cues, near, "en") for a, b in pairs]
 
