@@ -60,6 +60,8 @@ class Roads:
             is_format_1 = manifest.format_version == 1
             if is_format_1:
                 arrays |= arrays_since_format_1(arrays)
+            # A folder that lists no tunnels has none.
+            arrays.setdefault("streets.is_tunnel", np.zeros(arrays["streets.way_id"].size, bool))
             _require_valid(folder, first_invalid_array(arrays))
             if is_format_1:
                 manifest = replace(manifest, format_version=FORMAT_VERSION)

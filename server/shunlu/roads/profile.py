@@ -78,13 +78,12 @@ NO_STOPPING_IF = {
     "highway": {"motorway", "motorway_link", "trunk_link", "primary_link"},
     "motorroad": {"yes"},
     "expressway": {"yes"},
-    "location": {"underground", "underwater", "overground", "overhead", "elevated", "bridge"},
+    "location": {"overground", "overhead", "elevated", "bridge"},
 }
+NO_STOPPING_UNLESS = {"bridge": {"no", "culvert"}}
+TUNNEL_IF = {"location": {"underground", "underwater"}}
 # A passage through a building is at street level, and a culvert lies under the road.
-NO_STOPPING_UNLESS = {
-    "tunnel": {"no", "building_passage", "passage", "culvert"},
-    "bridge": {"no", "culvert"},
-}
+TUNNEL_UNLESS = {"tunnel": {"no", "building_passage", "passage", "culvert"}}
 
 ONE_WAY_BY_DEFAULT = {"highway": {"motorway"}, "junction": {"roundabout", "circular"}}
 ONEWAY_KEYS = (*(f"oneway:{vehicle}" for vehicle in VEHICLES), "oneway")
@@ -146,6 +145,7 @@ class WayRules(NamedTuple):
     directions: tuple[Direction, Direction] = (CLOSED, CLOSED)
     road_class: int = 0
     may_stop: bool = False
+    is_tunnel: bool = False
     # A ferry's, or zero.
     duration_s: float = 0.0
     notes: frozenset[Note] = frozenset()
@@ -178,6 +178,7 @@ def way_rules(tags: Tags) -> WayRules:
         directions=(forward, backward),
         road_class=ROAD_CLASSES.index(_road_class(tags)),
         may_stop=_may_stop(tags),
+        is_tunnel=_is_tunnel(tags),
         duration_s=(duration_s(tags.get("duration", "")) or 0) if _is_ferry(tags) else 0,
         notes=frozenset(notes),
     )
@@ -316,15 +317,19 @@ def _road_class(tags: Tags) -> str:
     return highway.removesuffix("_link") if highway in SPEED_KMH else "service"
 
 
-def _may_stop(tags: Tags) -> bool:
+def _is_tunnel(tags: Tags) -> bool:
     is_below_ground = tags.get("covered", "no") != "no" and tags.get("layer", "").startswith("-")
+    return is_below_ground or any_of(tags, TUNNEL_IF) or any_but(tags, TUNNEL_UNLESS)
+
+
+def _may_stop(tags: Tags) -> bool:
     # A trunk road may be a high street or a motorway in all but name. On lesser roads, mappers
     # also write foot=no where they have drawn the pavement beside it.
     bars_walkers = tags.get("highway") == "trunk" and tags.get("foot") == "no"
     return not (
         _is_ferry(tags)
         or bars_walkers
-        or is_below_ground
+        or _is_tunnel(tags)
         or any_of(tags, NO_STOPPING_IF)
         or any_but(tags, NO_STOPPING_UNLESS)
     )

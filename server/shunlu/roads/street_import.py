@@ -55,6 +55,7 @@ def import_streets(extract: Extract) -> ImportedStreets:
         way_id=extract.way_id[links.way],
         road_class=road_class,
         may_stop=may_stop,
+        is_tunnel=links.of_links("is_tunnel", np.bool_),
         shape_starts=links.shape_starts.astype(np.uint64),
         lat_lng=extract.lat_lng[links.shape_node],
         node_id=extract.node_id[links.shape_node],

@@ -28,6 +28,7 @@ class Streets:
     way_id: NDArray[np.int64]
     road_class: NDArray[np.uint8]
     may_stop: NDArray[np.bool_]
+    is_tunnel: NDArray[np.bool_]
     shape_starts: NDArray[np.uint64]
     # By shape point. A folder of format 1 has no node ids.
     lat_lng: Floats

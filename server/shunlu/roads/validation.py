@@ -52,6 +52,7 @@ def _layouts(arrays: Arrays) -> dict[str, tuple[type, tuple[int, ...]]]:
         "streets.way_id": (np.int64, (links,)),
         "streets.road_class": (np.uint8, (links,)),
         "streets.may_stop": (np.bool_, (links,)),
+        "streets.is_tunnel": (np.bool_, (links,)),
         "streets.shape_starts": (np.uint64, (links + 1,)),
         "streets.node_id": (np.int64, (points if arrays["streets.node_id"].size else 0,)),
         "streets.banned": (np.uint32, (arrays["streets.ban_schedule"].size, 2)),
@@ -85,7 +86,7 @@ def _rules(arrays: Arrays) -> Iterator[tuple[str, Any]]:
         yield name, (arrays[name] == 0) | _within(arrays[name], _SLOWEST_KMH, _FASTEST_KMH)
     delays_s = arrays["streets.end_delay_s"]
     yield "streets.end_delay_s", (delays_s == np.inf) | _within(delays_s, 0, _MAX_DELAY_S)
-    for name in ("streets.ends_only", "streets.may_stop"):
+    for name in ("streets.ends_only", "streets.may_stop", "streets.is_tunnel"):
         yield name, arrays[name].view(np.uint8) <= 1
     first, then = arrays["streets.banned"].T
     yield "streets.banned", (first < segments) & ((then < segments) | (then == NO_SEGMENT))
