@@ -10,10 +10,13 @@ from shunlu.safety.watch.points import Point
 from shunlu.simulator import trace_driving
 from shunlu.simulator.trace_driving import Car, reported
 from shunlu.tables import Column, read_table
+from shunlu_kernels.trace_points import METRES_A_DEGREE
 
 EVERY_S = 15
 LOST_S, STAND_S = 8 * 60, 15 * 60
 NOISE_M = 8
+DRIFT_M, DRIFT_S = 30, 60
+JUMP_M, JUMP_S, JUMP_EVERY_S = 100, 20, 240
 # A trip has a middle to splice into if it lasts two minutes.
 FEWEST_SPLICED_POINTS = 9
 
@@ -67,6 +70,23 @@ def with_stand(trip: TaxiTrip, random: np.random.Generator) -> TaxiTrip | None:
     added = reported(standing, random, EVERY_S, NOISE_M)[1:]
     rest = [point._replace(time_s=point.time_s + STAND_S) for point in trip.points[cut + 1 :]]
     return replace(trip, points=trip.points[: cut + 1] + added + rest, trouble_s=halt.time_s)
+
+
+def with_phone_noise(trip: TaxiTrip, random: np.random.Generator) -> TaxiTrip:
+    """Adds drift along each axis, as an Ornstein-Uhlenbeck process, and jumps that last a while."""
+    rows = np.array(trip.points)
+    errors_m = np.empty((len(rows), 2))
+    drift_m, jump_m, jump_ends_s = random.normal(0, DRIFT_M, 2), np.zeros(2), -np.inf
+    for i, step_s in enumerate(np.diff(rows[:, 0], prepend=rows[0, 0])):
+        kept = np.exp(-step_s / DRIFT_S)
+        drift_m = kept * drift_m + np.sqrt(1 - kept**2) * random.normal(0, DRIFT_M, 2)
+        if random.random() < step_s / JUMP_EVERY_S:
+            angle = random.uniform(0, 2 * np.pi)
+            jump_m = JUMP_M * np.array([np.cos(angle), np.sin(angle)])
+            jump_ends_s = rows[i, 0] + JUMP_S
+        errors_m[i] = drift_m + (jump_m if rows[i, 0] < jump_ends_s else 0)
+    rows[:, 1:] += errors_m / (METRES_A_DEGREE * np.array([1, np.cos(np.radians(rows[0, 1]))]))
+    return replace(trip, points=[Point(*row) for row in rows.tolist()])
 
 
 def _middle(trip: TaxiTrip, random: np.random.Generator) -> int | None:

@@ -8,6 +8,7 @@ import numpy as np
 from shunlu_kernels.jit import brief_kernel
 from shunlu_kernels.trace_points import DRIVER, MAX_PHONES, Rows, between_m
 from shunlu_kernels.trace_scores import ASK_RULES, FLAGGED, score
+from shunlu_kernels.trace_stands import ONGOING_STAND, stands
 
 DEVIATION, ABNORMAL_STOP, PHONES_APART, LOST_SIGNAL = range(4)
 ONGOING = 2**31
@@ -16,9 +17,8 @@ ONGOING = 2**31
 Episode = tuple[int, int, int, int, int, int]
 
 _RECOVERED_SHARE = 0.25
-_SETTLING_WINDOWS = 4
-_DRIVEN_OFF_RADII = 4
-_CRAWL_MS, _CRAWL_M, _CREPT_M = 120_000, 180.0, 25.0
+# Phones give the radius that holds 68% of their errors. Twice that holds 99%.
+_ACCURACY_RADII = 2
 _COMPARABLE_MS = 30_000
 
 
@@ -27,6 +27,7 @@ class Limits(NamedTuple):
     stand_s: float
     stand_in_jam_s: float
     stand_radius_m: float
+    stop_radius_m: float
     apart_m: float
     apart_s: float
     lost_signal_s: float
@@ -34,12 +35,12 @@ class Limits(NamedTuple):
 
 @brief_kernel
 def episodes(
-    points: Rows, fixes: Rows, windows: Rows, measures: Rows, values: tuple[float, ...]
+    points: Rows, fixes: Rows, windows: Rows, measures: Rows, stops: Rows, values: tuple[float, ...]
 ) -> list[Episode]:
     """`values` are the fields of Limits, since a plain tuple is much quicker to pass."""
     limits = Limits(*values)
     found = _deviations(windows, measures, limits.deviation_s)
-    found.extend(_stands(windows, limits))
+    found.extend(_stands(windows, stops, limits))
     found.extend(_separations(points, fixes, windows, limits))
     found.extend(_silences(points, windows, int(1000 * limits.lost_signal_s)))
     return found
@@ -75,54 +76,15 @@ def _deviations(windows: Rows, measures: Rows, limit_s: float) -> list[Episode]:
 
 
 @brief_kernel
-def _stands(windows: Rows, limits: Limits) -> list[Episode]:
+def _stands(windows: Rows, stops: Rows, limits: Limits) -> list[Episode]:
     found = _no_episodes()
-    start, x, y, count = 0, 0.0, 0.0, 0
-    is_open = is_planned = was_outside = False
-    for k in range(len(windows)):
-        window = windows[k]
-        radius_m = limits.stand_radius_m * (_DRIVEN_OFF_RADII if is_open else 1)
-        is_outside = (window["x"] - x) ** 2 + (window["y"] - y) ** 2 > radius_m**2
-        # One stray fix does not end a stand.
-        if k == 0 or (is_outside and (was_outside or count == 1)):
-            if is_open:
-                _end(found, -1, windows[k - 1]["ms"])
-            start, count = k, 0
-            is_open = is_planned = is_outside = False
-        was_outside = is_outside
-        if is_outside:
-            continue
-        # The centre then stays put, or it would follow a car that creeps.
-        if count < _SETTLING_WINDOWS:
-            count += 1
-            x, y = x + (window["x"] - x) / count, y + (window["y"] - y) / count
-        is_planned = is_planned or window["is_at_stop"]
-        stood_s = (window["ms"] - windows[start]["ms"]) / 1000
-        if is_open or is_planned or stood_s < limits.stand_s:
-            continue
-        is_jam = not _was_driving(windows, start) or _has_crept(windows[start : k + 1], x, y)
-        if not is_jam or stood_s >= limits.stand_in_jam_s:
-            found.append((ABNORMAL_STOP, DRIVER, windows[start]["ms"], window["ms"], ONGOING, k))
-            is_open = True
+    times_s = limits.stand_s, limits.stand_in_jam_s
+    for start, k, end in stands(
+        windows, stops, *times_s, limits.stand_radius_m, limits.stop_radius_m
+    ):
+        end_ms = ONGOING if end == ONGOING_STAND else windows[end]["ms"]
+        found.append((ABNORMAL_STOP, DRIVER, windows[start]["ms"], windows[k]["ms"], end_ms, k))
     return found
-
-
-@brief_kernel
-def _was_driving(windows: Rows, end: int) -> bool:
-    """Says if the car was at speed just before. A car joins a jam at a crawl, unlike a stop."""
-    start = end
-    while start and windows[end]["ms"] - windows[start]["ms"] < _CRAWL_MS:
-        start -= 1
-    return between_m(windows[start], windows[end]) > _CRAWL_M
-
-
-@brief_kernel
-def _has_crept(stand: Rows, x: float, y: float) -> bool:
-    """Says if the car has crept from where it came to rest, averaging fixes against noise."""
-    east_m = north_m = 0.0
-    for window in stand[-_SETTLING_WINDOWS:]:
-        east_m, north_m = east_m + window["x"] - x, north_m + window["y"] - y
-    return math.hypot(east_m, north_m) > _CREPT_M * _SETTLING_WINDOWS
 
 
 @brief_kernel
@@ -148,6 +110,12 @@ def _separations(points: Rows, fixes: Rows, windows: Rows, limits: Limits) -> li
         is_aboard = windows[k]["aboard"] >> phone & 1
         is_together = gap_m <= limits.apart_m / (2 if open_at[phone] >= 0 else 1)
         has_met[phone] |= is_together or not is_aboard
+        doubt_m = _ACCURACY_RADII * math.hypot(
+            points[i]["accuracy_m"], points[driver]["accuracy_m"]
+        )
+        # A gap that the fixes' errors could explain neither begins an episode nor ends one.
+        if is_aboard and not is_together and gap_m <= doubt_m:
+            continue
         if is_together or not is_aboard or not has_met[phone]:
             if open_at[phone] >= 0:
                 _end(found, open_at[phone], ms)

@@ -11,7 +11,10 @@ from shunlu_kernels.jit import brief_kernel
 Rows = NDArray[np.void]
 
 # The units are milliseconds since the trip's start, and millionths of a degree.
-POINT = np.dtype([("ms", "<i4"), ("lat_e6", "<i4"), ("lng_e6", "<i4"), ("phone", "u1")])
+STORED_POINT = np.dtype([("ms", "<i4"), ("lat_e6", "<i4"), ("lng_e6", "<i4"), ("phone", "u1")])
+# An accuracy of 0 is unknown. A coarse one comes from Wi-Fi or cell towers, and not from the sky.
+POINT = np.dtype([*STORED_POINT.descr, ("accuracy_m", "<u2")])
+COARSE_M = 100
 DRIVER, MAX_PHONES = 0, 16
 SLOT_MS = 5000
 UNCHANGED = 2**31
@@ -49,9 +52,10 @@ def merge(kept: Rows, arrived: Rows) -> tuple[Rows, int]:
 
 
 @brief_kernel
-def _rank(point: np.void) -> tuple[int, bool, int, int]:
+def _rank(point: np.void) -> tuple[int, bool, int, int, int]:
     # Riders' numbers are left out, since they depend on who reported first.
-    return point["ms"], point["phone"] != DRIVER, point["lat_e6"], point["lng_e6"]
+    is_rider = point["phone"] != DRIVER
+    return point["ms"], is_rider, point["lat_e6"], point["lng_e6"], point["accuracy_m"]
 
 
 @brief_kernel
@@ -86,7 +90,8 @@ def locate(points: Rows, centre: tuple[float, float, float]) -> Rows:
 @brief_kernel
 def _can_reach(points: Rows, fixes: Rows, start: int, end: int) -> bool:
     reach_m = _NOISE_M + _TOP_SPEED_MPS * (points[end]["ms"] - points[start]["ms"]) / 1000
-    return bool(between_m(fixes[start], fixes[end]) <= reach_m)
+    errors_m = int(points[start]["accuracy_m"]) + points[end]["accuracy_m"]
+    return bool(between_m(fixes[start], fixes[end]) <= reach_m + errors_m)
 
 
 @brief_kernel

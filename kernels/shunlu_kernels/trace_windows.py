@@ -8,7 +8,15 @@ import math
 import numpy as np
 
 from shunlu_kernels.jit import brief_kernel
-from shunlu_kernels.trace_points import DRIVER, MAX_PHONES, Rows, between_m, from_segment_m, locate
+from shunlu_kernels.trace_points import (
+    COARSE_M,
+    DRIVER,
+    MAX_PHONES,
+    Rows,
+    between_m,
+    from_segment_m,
+    locate,
+)
 
 WINDOW_MS = 15_000
 
@@ -31,6 +39,7 @@ WINDOW = np.dtype(
         ("lng", "f8"),
         ("x", "f8"),
         ("y", "f8"),
+        ("accuracy_m", "f8"),
         ("moved_m", "f8"),  # Since the window before.
         ("heading_deg", "f8"),  # NaN while it hardly moves.
         ("astray_deg", "f8"),  # Between the heading and the bearing of the next stop.
@@ -38,8 +47,8 @@ WINDOW = np.dtype(
         ("stop", "i8"),
         ("leg_start", "i8"),  # The window in which it set off for that stop.
         ("aboard", "i8"),
+        ("phone", "i8"),
         ("is_restart", "?"),  # The step from the window before is not one that the car made.
-        ("is_at_stop", "?"),
     ],
     align=True,
 )
@@ -48,6 +57,8 @@ WINDOW = np.dtype(
 _STAND_IN_AFTER_MS = 60_000
 _WITH_CAR_M = 1000.0
 _MOVING_M = 20.0
+# A coarse fix shows where the car is once no other has for this long.
+_COARSE_AFTER_MS = 120_000
 # A pin is often a street or two from the kerb: to come this near and leave again is to serve it.
 _NEAR_RADII = 3
 
@@ -64,7 +75,8 @@ def build_windows(
     was_near = is_restart = False
     for i in range(len(points)):
         ms, phone, fix = points[i]["ms"], points[i]["phone"], fixes[i]
-        if fix["is_jump"]:
+        is_needed = ms - (points[car]["ms"] if car >= 0 else 0) >= _COARSE_AFTER_MS
+        if fix["is_jump"] or (points[i]["accuracy_m"] > COARSE_M and not is_needed):
             continue
         while stops[stop]["last"] + 1 < len(stops):
             if ms < stops[stops[stop]["last"] + 1]["from_ms"]:
@@ -93,7 +105,8 @@ def build_windows(
         window["ms"], window["x"], window["y"] = ms, fix["x"], fix["y"]
         window["lat"], window["lng"] = points[i]["lat_e6"] / 1e6, points[i]["lng_e6"] / 1e6
         window["stop"], window["aboard"], window["is_restart"] = stop, aboard, is_restart
-        _describe(windows, count, stops, stop_radius_m)
+        window["accuracy_m"], window["phone"] = points[i]["accuracy_m"], phone
+        _describe(windows, count, stops)
         count, is_restart = count + 1, False
     return fixes, windows[:count]
 
@@ -114,7 +127,7 @@ def _next_stop(
 
 
 @brief_kernel
-def _describe(windows: Rows, k: int, stops: Rows, stop_radius_m: float) -> None:
+def _describe(windows: Rows, k: int, stops: Rows) -> None:
     window, before = windows[k], windows[max(k - 1, 0)]
     stop = stops[window["stop"]]
     is_same_leg = k > 0 and between_m(stop, stops[before["stop"]]) < 1
@@ -122,12 +135,10 @@ def _describe(windows: Rows, k: int, stops: Rows, stop_radius_m: float) -> None:
     window["to_stop_m"] = between_m(window, stop)
     window["moved_m"] = 0.0 if window["is_restart"] else between_m(window, before)
     window["heading_deg"] = window["astray_deg"] = np.nan
-    if window["moved_m"] >= _MOVING_M:
+    if window["moved_m"] >= max(_MOVING_M, window["accuracy_m"], before["accuracy_m"]):
         window["heading_deg"] = _bearing_deg(before, window)
         turn_deg = abs(window["heading_deg"] - _bearing_deg(before, stop))
         window["astray_deg"] = min(turn_deg, 360 - turn_deg)
-    for planned in stops[stop["first"] : stop["last"] + 1]:
-        window["is_at_stop"] |= between_m(window, planned) <= stop_radius_m
 
 
 @brief_kernel

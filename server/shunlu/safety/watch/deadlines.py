@@ -16,6 +16,8 @@ class Timers(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """A call last brought a newer driver's point at this time. It is None if overdue or paused."""
     waiting_s: float | None
     """Alerts have been held back for a late batch since this time."""
+    grace_s: float = 0.0
+    """A tunnel, or the phone's own rate, explains this much more silence than `lost_signal_s`."""
 
 
 class DeadlineQueue:
@@ -35,7 +37,8 @@ class DeadlineQueue:
     def silent_at_s(self, timers: Timers) -> float:
         if timers.heard_s is None:
             return math.inf
-        return max(timers.heard_s, self.listening_since_s) + self._settings.lost_signal_s
+        limit_s = self._settings.lost_signal_s + timers.grace_s
+        return max(timers.heard_s, self.listening_since_s) + limit_s
 
     def expires_at_s(self, timers: Timers) -> float:
         return timers.active_s + self._settings.expire_after_s

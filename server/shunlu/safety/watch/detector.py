@@ -9,13 +9,16 @@ from shunlu.errors import InvalidInput
 from shunlu.roads.network import Roads
 from shunlu.safety.settings import WatchSettings
 from shunlu.safety.watch.alerts import Alert
+from shunlu.safety.watch.clocks import align_riders
 from shunlu.safety.watch.deviation import DeviationModel, candidate_windows, feature_rows
+from shunlu.safety.watch.distress import distress_alerts
 from shunlu.safety.watch.episodes import KINDS, Episode, alert_of
 from shunlu.safety.watch.measuring import measure
 from shunlu.safety.watch.plans import centre_of
+from shunlu.safety.watch.silences import Silences
 from shunlu.safety.watch.trip import WatchedTrip
-from shunlu_kernels.trace_episodes import LOST_SIGNAL, ONGOING, Limits, episodes
-from shunlu_kernels.trace_points import DRIVER, UNCHANGED, Rows
+from shunlu_kernels.trace_episodes import LOST_SIGNAL, Limits, episodes
+from shunlu_kernels.trace_points import UNCHANGED, Rows
 from shunlu_kernels.trace_scores import CLEARED, FLAGGED, score, still_valid
 from shunlu_kernels.trace_windows import build_windows
 
@@ -31,12 +34,14 @@ class Detection(NamedTuple):
 
 class AlertDetector:
     def __init__(self, settings: WatchSettings) -> None:
+        self._settings = settings
         self._stop_radius_m = float(settings.stop_radius_m)
         self._limits = Limits(
             settings.deviation_score_s,
             settings.stand_s,
             settings.stand_in_jam_s,
             settings.stand_radius_m,
+            settings.stop_radius_m,
             settings.apart_m,
             settings.apart_s,
             settings.lost_signal_s,
@@ -52,8 +57,9 @@ class AlertDetector:
         may_wait: bool,
     ) -> Detection:
         """Updates the trip's alerts. Only new windows are routed on the map and scored."""
-        centre, fallbacks = centre_of(trip.plans), []
-        fixes, windows = build_windows(trip.points, trip.stop_rows(), centre, self._stop_radius_m)
+        if trip.riders:
+            align_riders(trip)
+        (fixes, windows), fallbacks = self._windows(trip), []
         trip.measures, first = still_valid(trip.measures, windows, trip.changed_ms)
         if first < len(windows):
             if not measure(trip, windows, first, roads) and roads:
@@ -61,22 +67,25 @@ class AlertDetector:
             if model and not _apply_model(model, trip, windows, first):
                 fallbacks.append(MODEL_FAILED)
 
-        rows = episodes(trip.points, fixes, windows, trip.measures, self._values)
-        found = list(map(Episode._make, rows))
-        if trip.is_silent and not any(each.is_silence for each in found):
-            silence = self._silence(trip, windows)
-            if trip.time_s(silence.alert_ms) <= (trip.paused_s or math.inf):
-                found.append(silence)
-        has_any = bool(found or trip.alerts)
-        is_waiting = has_any and self._reconcile(trip, found, windows, model, may_wait)
+        rows = episodes(trip.points, fixes, windows, trip.measures, trip.stop_rows(), self._values)
+        said, is_waiting = trip.conversation, False
+        if rows or trip.is_silent or trip.alerts or said.messages or said.calls:
+            silences = Silences(trip, fixes, windows, roads, self._settings)
+            found = _unexplained(trip, list(map(Episode._make, rows)), silences)
+            distress = distress_alerts(trip, windows)
+            alerts, is_waiting = self._reconcile(trip, found, windows, model, may_wait)
+            trip.alerts = tuple(sorted(distress + alerts, key=lambda each: each.time_s))
         trip.changed_ms = UNCHANGED
         return Detection(windows, fallbacks, is_waiting)
 
-    def _silence(self, trip: WatchedTrip, windows: Rows) -> Episode:
-        heard_ms = int(trip.points["ms"][trip.points["phone"] == DRIVER].max(initial=0))
-        alert_ms = heard_ms + int(1000 * self._limits.lost_signal_s)
-        window = int((windows["ms"] <= heard_ms).sum()) - 1
-        return Episode(LOST_SIGNAL, DRIVER, heard_ms, alert_ms, ONGOING, window)
+    def silence_limit_s(self, trip: WatchedTrip, roads: Roads | None) -> float:
+        """Says how long the driver's phone may be silent after its newest point."""
+        silence = Silences(trip, *self._windows(trip), roads, self._settings).latest()
+        return (silence.alert_ms - silence.start_ms) / 1000
+
+    def _windows(self, trip: WatchedTrip) -> tuple[Rows, Rows]:
+        centre = centre_of(trip.plans)
+        return build_windows(trip.points, trip.stop_rows(), centre, self._stop_radius_m)
 
     def _reconcile(
         self,
@@ -85,10 +94,10 @@ class AlertDetector:
         windows: Rows,
         model: DeviationModel | None,
         may_wait: bool,
-    ) -> bool:
+    ) -> tuple[list[Alert], bool]:
         """Matches episodes to the alerts that they overlap, and withdraws the other alerts.
 
-        Returns whether any alert is held back.
+        Returns the alerts, and whether any is held back.
         """
         unmatched, alerts, gap_ms = list(trip.alerts), [], math.inf
         for episode in sorted(found, key=lambda each: (each.alert_ms, each.kind, each.start_ms)):
@@ -100,8 +109,7 @@ class AlertDetector:
                 if may_wait and episode.kind == LOST_SIGNAL and not is_seen:
                     gap_ms = min(gap_ms, episode.start_ms)
                 if episode.alert_ms < gap_ms:
-                    trip.raised += 1
-                    id = f"{trip.id}/{trip.raised}-{KINDS[episode.kind]}"
+                    id = trip.next_alert_id(KINDS[episode.kind])
                     alerts.append(alert_of(id, trip, episode, windows, self._limits, model))
                 continue
             unmatched.remove(known)
@@ -110,8 +118,17 @@ class AlertDetector:
                 alerts.append(replace(known, end_s=episode.end_s(trip)))
             else:
                 alerts.append(alert_of(known.id, trip, episode, windows, self._limits, model))
-        trip.alerts = tuple(alerts)
-        return gap_ms < math.inf
+        return alerts, gap_ms < math.inf
+
+
+def _unexplained(trip: WatchedTrip, episodes: list[Episode], silences: Silences) -> list[Episode]:
+    """Drops what a tunnel or a phone's rate explains, and adds a silence that the server saw."""
+    found = [kept for each in episodes if (kept := silences.unexplained(each))]
+    if trip.is_silent and not any(each.is_silence for each in found):
+        silence = silences.latest()
+        if trip.time_s(silence.alert_ms) <= (trip.paused_s or math.inf):
+            found.append(silence)
+    return found
 
 
 def _apply_model(model: DeviationModel, trip: WatchedTrip, windows: Rows, first: int) -> bool:

@@ -14,7 +14,7 @@ from shunlu.roads.network import Roads
 from shunlu.safety.watch.alerts import Alert, AlertKind
 from shunlu.safety.watch.measuring import STOP_SNAP_RADIUS_M
 from shunlu.safety.watch.plans import PlannedStop
-from shunlu.safety.watch.points import Point, unpacked
+from shunlu.safety.watch.points import ReportedPoint, reported_point, unpacked
 from shunlu.safety.watch.trip import MAX_TRIP_S, WatchedTrip
 from shunlu.tables import (
     Column,
@@ -37,6 +37,7 @@ POINT_COLUMNS = (
     *place_columns(""),
     Column("phone", "text", required=False, synonyms=("party", "role")),
     _RIDER_ID,
+    Column("accuracy_m", "number", required=False, synonyms=("accuracy", "horizontal_accuracy")),
 )
 STOP_COLUMNS = (
     _TRIP_ID,
@@ -53,7 +54,7 @@ class _Row(NamedTuple):
     number: int
     rider_id: str | None
     """The driver's phone has None."""
-    point: Point
+    point: ReportedPoint
 
 
 def read_trips(
@@ -135,7 +136,8 @@ def _point(rows: Rows, index: int, datum: Datum) -> _Row:
     place, time_s = _place(rows, index, datum), rows.number("time", index)
     assert time_s is not None
     rider_id = rows.text("rider_id", index) if _meaning(rows, "phone", index, _IS_RIDER) else None
-    return _Row(index, rider_id, Point(time_s, place.lat, place.lng))
+    accuracy_m = rows.number("accuracy_m", index) or 0
+    return _Row(index, rider_id, reported_point(time_s, place.lat, place.lng, accuracy_m, ""))
 
 
 def _read_stops(
@@ -170,7 +172,7 @@ def _meaning(rows: Rows, name: str, index: int, meanings: Mapping[str, bool]) ->
 
 def _near_in_time(rows: Rows, found: list[_Row]) -> list[_Row]:
     """Sets aside outlying times, so that an unset clock cannot make a trip decades long."""
-    middle_s, near = median_low(row.point.time_s for row in found), []
+    middle_s, near = _middle_s(found), []
     for row in found:
         if abs(row.point.time_s - middle_s) <= MAX_TRIP_S / 2:
             near.append(row)
@@ -180,8 +182,18 @@ def _near_in_time(rows: Rows, found: list[_Row]) -> list[_Row]:
     return near
 
 
+def _middle_s(found: list[_Row]) -> float:
+    """The driver's clock decides, since the watch is of the driver's track."""
+    by_phone = defaultdict(list)
+    for row in found:
+        by_phone[row.rider_id].append(row.point.time_s)
+    middles_s = {phone: median_low(times_s) for phone, times_s in by_phone.items()}
+    return middles_s.get(None) or median_low(middles_s.values())
+
+
 def _trip(id: str, found: list[_Row], stops: Sequence[PlannedStop]) -> WatchedTrip:
-    first = min(row.point for row in found)
+    # A table has no start time, and a rider's earlier points may be those of a slow clock.
+    first = min(found, key=lambda row: (row.rider_id is not None, row.point)).point
     trip = WatchedTrip.starting(
         id, first.time_s, stops or [PlannedStop(Place(first.lat, first.lng))]
     )

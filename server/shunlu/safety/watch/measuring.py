@@ -1,16 +1,18 @@
 """Measures each window on the map: its road time to the next stop, and distance off route."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from shunlu._native import SnappedPoint, SnapTo
+from shunlu._native import SnappedPoint, SnapTo, Tracker
 from shunlu.geo import Place
 from shunlu.roads.network import DEFAULT_SNAP_RADIUS_M, Roads
 from shunlu.roads.streets import ROAD_CLASSES
 from shunlu.safety.watch.plans import centre_of
+from shunlu.safety.watch.points import Point
 from shunlu.safety.watch.trip import CachedRoute, WatchedTrip
 from shunlu_kernels.compression import compress
 from shunlu_kernels.earth import Floats
@@ -18,7 +20,6 @@ from shunlu_kernels.trace_points import Rows, from_line_m
 from shunlu_kernels.trace_scores import ASK_RULES
 
 STOP_SNAP_RADIUS_M = 500.0
-_HEADED_SNAP_RADIUS_M = 40.0
 _ROUTE_TOLERANCE_M = 20.0
 
 
@@ -39,12 +40,14 @@ def measure(trip: WatchedTrip, windows: Rows, first: int, roads: Roads | None) -
         if window["leg_start"] != leg_start:
             leg_start, stop = window["leg_start"], stops[window["stop"]].place
             goal = _stop_point(stop, roads) if roads else None
-            route = _route(trip, place_of(windows[leg_start]), stop, roads)
+            origin = place_of(windows[leg_start])
+            route = _route(trip, origin, stop, roads)
+            start = roads and roads.map.snap(origin.lat, origin.lng, None, STOP_SNAP_RADIUS_M)
         road_s, heading_deg = math.nan, window["heading_deg"]
         # The score skips a window in which the car stood.
         if k == leg_start or window["is_restart"] or not math.isnan(heading_deg):
             if roads and goal:
-                road_s = _road_s(roads, window["lat"], window["lng"], heading_deg, goal)
+                road_s = _road_s(roads, Point(0, window["lat"], window["lng"]), start, goal)
                 road_s /= route.local_slowdown
             has_every &= not math.isnan(road_s)
         off_route_m = from_line_m(window["x"], window["y"], route.line, centre)
@@ -56,15 +59,34 @@ def place_of(window: np.void) -> Place:
     return Place(float(window["lat"]), float(window["lng"]))
 
 
-def _road_s(roads: Roads, lat: float, lng: float, heading_deg: float, goal: SnappedPoint) -> float:
-    """Routes from the nearest road, or from one with the car's heading if that is quicker."""
-    snap = roads.map.snap
-    starts = [snap(lat, lng, None, DEFAULT_SNAP_RADIUS_M)]
-    if not math.isnan(heading_deg):
-        starts.append(snap(lat, lng, heading_deg, _HEADED_SNAP_RADIUS_M))
-    costs = [roads.map.cost(start, goal) for start in starts if start]
-    quickest_s = min([cost.duration_s for cost in costs if cost.reachable], default=math.nan)
-    return quickest_s / slowdown(roads)
+def _road_s(roads: Roads, fix: Point, start: SnappedPoint | None, goal: SnappedPoint) -> float:
+    """The map matcher is not told the planned route, to which it would hold a car that leaves."""
+    start = start or roads.map.snap(fix.lat, fix.lng, None, DEFAULT_SNAP_RADIUS_M)
+    if not (car := start and _placed(roads, [fix], start, None)):
+        return math.nan
+    cost = roads.map.cost(car, goal)
+    return cost.duration_s / slowdown(roads) if cost.reachable else math.nan
+
+
+def map_matched(
+    roads: Roads, fixes: Sequence[Point], start: Place, stop: Place
+) -> tuple[SnappedPoint, SnappedPoint] | None:
+    """Returns the car at its last fix, and the stop that it is bound for."""
+    leg = _connected(start, stop, roads) or _connected(Place(*fixes[0][1:]), stop, roads)
+    car = leg and _placed(roads, fixes, *leg)
+    return (car, leg[1]) if car and leg else None
+
+
+def _placed(
+    roads: Roads, fixes: Sequence[Point], start: SnappedPoint, end: SnappedPoint | None
+) -> SnappedPoint | None:
+    """Places a car on the road with the map matcher of `ReportProgress`."""
+    tracker, track = Tracker(roads.map, DEFAULT_SNAP_RADIUS_M), None
+    for time_s, lat, lng in fixes:
+        track = tracker.match(start, end, lat, lng, None, time_s, track)
+    is_off_road = not track or track[-1]
+    position = track and not is_off_road and tracker.position(start, end, track)
+    return position[0] if position else None
 
 
 def slowdown(roads: Roads) -> float:

@@ -14,12 +14,12 @@ from shunlu.safety.watch.alerts import Alert
 from shunlu.safety.watch.deadlines import Timers
 from shunlu.safety.watch.feed import AlertEvent
 from shunlu.safety.watch.plans import StopPlan
-from shunlu.safety.watch.points import Point
-from shunlu.safety.watch.trip import CompressedTrack, EarlierRides, WatchedTrip
+from shunlu.safety.watch.points import Point, loaded_points, stored_points
+from shunlu.safety.watch.trip import Clock, CompressedTrack, EarlierRides, WatchedTrip
 from shunlu.store.collection import Collection
 from shunlu.store.records import Change, Record, Removal, Store
 from shunlu.units import DAY_S
-from shunlu_kernels.trace_points import DRIVER, POINT
+from shunlu_kernels.trace_points import DRIVER
 from shunlu_kernels.trace_scores import MEASURE
 
 
@@ -40,6 +40,9 @@ class StoredWatch(msgspec.Struct, frozen=True, gc=False):
     heard_s: float = 0.0
     waiting_s: float | None = None
     history: EarlierRides | None = None
+    accuracies: bytes = b""
+    clocks: tuple[Clock, ...] = ()
+    grace_s: float = 0.0
 
 
 class WatchState(StrEnum):
@@ -77,7 +80,7 @@ class Trace(msgspec.Struct, frozen=True, gc=False):
         for track in self.tracks:
             for phone, id in enumerate(track.riders, 1):
                 by_rider[id] += track.of_phone(phone)
-        return by_rider
+        return {id: points for id, points in by_rider.items() if points}
 
 
 WATCHES, TRACES = Collection("safety.watch.1", StoredWatch), Collection("safety.trace.1", Trace)
@@ -95,6 +98,7 @@ class Watch(msgspec.Struct, gc=False):
     told_ids: tuple[str, ...] = ()
     """Replies have delivered these alerts."""
     version: int = 0
+    grace_s: float = 0.0
     state: WatchState = WatchState.WATCHED
     lock: threading.Lock = msgspec.field(default_factory=threading.Lock)
 
@@ -102,14 +106,13 @@ class Watch(msgspec.Struct, gc=False):
     def of(cls, record: Record) -> "Watch":
         saved = WATCHES.decode(record)
         trip = WatchedTrip(record.id, saved.plans, saved.riders, history=saved.history)
-        # The arrays are copied, since a kernel would be compiled again for read-only ones.
-        trip.points = np.frombuffer(saved.points, POINT).copy()
+        trip.points, trip.clocks = loaded_points(saved.points, saved.accuracies), saved.clocks
+        # The array is copied, since a kernel would be compiled again for a read-only one.
         trip.measures = np.frombuffer(saved.measures, MEASURE).copy()
         trip.conversation, trip.alerts, trip.raised = saved.conversation, saved.alerts, saved.raised
         trip.newest_s, trip.is_silent = saved.newest_s, saved.is_silent
-        return cls(
-            trip, saved.active_s, saved.heard_s, saved.waiting_s, saved.told_ids, record.version
-        )
+        times_s = saved.active_s, saved.heard_s, saved.waiting_s
+        return cls(trip, *times_s, saved.told_ids, record.version, saved.grace_s)
 
     @property
     def is_over(self) -> bool:
@@ -117,7 +120,8 @@ class Watch(msgspec.Struct, gc=False):
 
     def timers(self) -> Timers:
         is_awaited = not (self.trip.is_silent or self.trip.paused_s)
-        return Timers(self.active_s, self.heard_s if is_awaited else None, self.waiting_s)
+        heard_s = self.heard_s if is_awaited else None
+        return Timers(self.active_s, heard_s, self.waiting_s, self.grace_s)
 
     def trace(self, settings: WatchSettings, expires_s: float | None) -> Trace:
         trip = self.trip
@@ -152,10 +156,11 @@ class Watch(msgspec.Struct, gc=False):
 
     def _stored(self) -> StoredWatch:
         trip = self.trip
+        points, accuracies = stored_points(trip.points)
         return StoredWatch(
             trip.plans,
             trip.riders,
-            trip.points.tobytes(),
+            points,
             trip.conversation,
             trip.newest_s,
             trip.is_silent,
@@ -167,6 +172,9 @@ class Watch(msgspec.Struct, gc=False):
             self.heard_s,
             self.waiting_s,
             trip.history,
+            accuracies,
+            trip.clocks,
+            self.grace_s,
         )
 
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from shunlu.errors import InvalidInput
 from shunlu.limits import check_at_most
 from shunlu.safety.conversation import Conversation
-from shunlu.safety.watch.alerts import Alert
+from shunlu.safety.watch.alerts import Alert, AlertKind
 from shunlu.safety.watch.plans import (
     PlannedStop,
     StopPlan,
@@ -19,12 +19,13 @@ from shunlu.safety.watch.plans import (
     stop_rows,
     with_plan,
 )
-from shunlu.safety.watch.points import Point, Points, packed, unpacked
+from shunlu.safety.watch.points import Point, ReportedPoint, packed, stored_points, unpacked
 from shunlu_kernels.earth import Floats
 from shunlu_kernels.trace_points import (
     DRIVER,
     MAX_PHONES,
     POINT,
+    STORED_POINT,
     UNCHANGED,
     Rows,
     compress_in_time,
@@ -48,11 +49,14 @@ class CompressedTrack(msgspec.Struct, frozen=True, gc=False):
     points: bytes
 
     def of_phone(self, phone: int) -> list[Point]:
-        return unpacked(np.frombuffer(self.points, POINT), phone, self.zero_s)
+        return unpacked(self._rows(), phone, self.zero_s)
 
     @property
     def end_s(self) -> float:
-        return self.zero_s + int(np.frombuffer(self.points, POINT)["ms"].max(initial=0)) / 1000
+        return self.zero_s + int(self._rows()["ms"].max(initial=0)) / 1000
+
+    def _rows(self) -> Rows:
+        return np.frombuffer(self.points, STORED_POINT)
 
 
 class EarlierRides(msgspec.Struct, frozen=True, gc=False):
@@ -73,6 +77,18 @@ class CachedRoute(msgspec.Struct, frozen=True, gc=False):
     local_slowdown: float
 
 
+class Clock(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    offset_s: float = 0.0
+    """The phone is this far ahead. Its points are kept with their corrected times."""
+    is_live: bool = False
+    """A point has arrived at its corrected time, which confirms the offset."""
+    lag_s: float = 0.0
+    """This part of a rider's offset was found by aligning their track with the driver's."""
+
+
+_UNKNOWN_CLOCK = Clock()
+
+
 class WatchedTrip(msgspec.Struct, gc=False):
     id: str
     plans: tuple[StopPlan, ...]
@@ -83,6 +99,8 @@ class WatchedTrip(msgspec.Struct, gc=False):
     """This is the time of the driver's newest point."""
     is_silent: bool = False
     """The server's clock says that the driver's next point is overdue."""
+    clocks: tuple[Clock, ...] = ()
+    """These are by phone. Nothing is known of a phone beyond their end."""
 
     # The detector writes these. They are out of date from `changed_ms` on.
     measures: Rows = _NO_MEASURES
@@ -92,6 +110,8 @@ class WatchedTrip(msgspec.Struct, gc=False):
     """A trip that resumed after a pause has this. Its plans and points are those since then."""
     changed_ms: int = UNCHANGED
     route: CachedRoute | None = None
+    tunnel_drives_s: dict[tuple[int, ...], float] | None = None
+    """This caches the map's answers for the trip's silences."""
     _stop_rows: Rows | None = None
 
     @classmethod
@@ -118,7 +138,7 @@ class WatchedTrip(msgspec.Struct, gc=False):
         """Includes the alerts of earlier rides. A pause ends every episode."""
         alerts = self.alerts
         if alerts and (paused_s := self.paused_s):
-            alerts = tuple(replace(each, end_s=each.end_s or paused_s) for each in alerts)
+            alerts = tuple(replace(x, end_s=x.end_s or max(paused_s, x.time_s)) for x in alerts)
         return self.history.alerts + alerts if self.history else alerts
 
     @property
@@ -142,8 +162,8 @@ class WatchedTrip(msgspec.Struct, gc=False):
             raise InvalidInput("BAD_TIME", fault, field)
 
     def in_time(
-        self, points: Sequence[Point | InvalidInput], now_s: float, field: str
-    ) -> tuple[list[Point], list[InvalidInput]]:
+        self, points: Sequence[ReportedPoint | InvalidInput], now_s: float, field: str
+    ) -> tuple[list[ReportedPoint], list[InvalidInput]]:
         """Returns the points whose times are acceptable, and the errors of the others."""
         valid, rejected = [], []
         for i, point in enumerate(points):
@@ -165,7 +185,7 @@ class WatchedTrip(msgspec.Struct, gc=False):
             self.riders, self._stop_rows = (*self.riders, rider_id), None
         return self.riders.index(rider_id) + 1
 
-    def add_points(self, phone: int, points: Points) -> None:
+    def add_points(self, phone: int, points: Sequence[ReportedPoint]) -> None:
         if paused_s := self.paused_s:
             points = [point for point in points if point.time_s <= paused_s and self.plans[0].stops]
         if points and phone == DRIVER and (newest_s := max(points).time_s) > self.newest_s:
@@ -175,6 +195,26 @@ class WatchedTrip(msgspec.Struct, gc=False):
         if points:
             self.points, changed_ms = merge(self.points, packed(points, phone, self.zero_s))
             self.changed_ms = min(self.changed_ms, changed_ms)
+
+    def next_alert_id(self, kind: AlertKind) -> str:
+        self.raised += 1
+        return f"{self.id}/{self.raised}-{kind}"
+
+    def clock(self, phone: int) -> Clock:
+        return self.clocks[phone] if phone < len(self.clocks) else _UNKNOWN_CLOCK
+
+    def set_clock(self, phone: int, clock: Clock, *, moves_points: bool) -> None:
+        """`moves_points` says that the old offset was a wrong estimate, and not a changed clock."""
+        earlier_s = clock.offset_s - self.clock(phone).offset_s
+        count = max(len(self.clocks), phone + 1)
+        self.clocks = tuple(clock if i == phone else self.clock(i) for i in range(count))
+        if moves_points and earlier_s and (is_moved := self.points["phone"] == phone).any():
+            moved = self.points[is_moved]
+            moved["ms"] -= round(1000 * earlier_s)
+            self.points, _ = merge(self.points[~is_moved], moved)
+            if phone == DRIVER:
+                self.newest_s -= earlier_s
+            self._note_change(-math.inf)
 
     def add_conversation(self, said: Conversation) -> None:
         before, self.conversation = self.conversation, self.conversation.merged(said)
@@ -205,12 +245,13 @@ class WatchedTrip(msgspec.Struct, gc=False):
         earlier = self.history.tracks if self.history else ()
         history = EarlierRides((*earlier, self.track(tolerance_m)), self.all_alerts)
         history = history.since(plan.from_s - MAX_TRIP_S)
-        return WatchedTrip(self.id, (plan,), raised=self.raised, history=history)
+        clocks = self.clocks[: DRIVER + 1]
+        return WatchedTrip(self.id, (plan,), clocks=clocks, raised=self.raised, history=history)
 
     def track(self, tolerance_m: float) -> CompressedTrack:
         phones = (self.points[self.points["phone"] == i] for i in range(len(self.riders) + 1))
-        kept = [each[compress_in_time(each, float(tolerance_m))].tobytes() for each in phones]
-        return CompressedTrack(self.zero_s, self.riders, b"".join(kept))
+        kept = [each[compress_in_time(each, float(tolerance_m))] for each in phones]
+        return CompressedTrack(self.zero_s, self.riders, stored_points(np.concatenate(kept))[0])
 
     def _time_error(self, time_s: float, now_s: float) -> str:
         since_start_s = time_s - self.plans[0].from_s
@@ -223,4 +264,5 @@ class WatchedTrip(msgspec.Struct, gc=False):
         return ""
 
     def _note_change(self, time_s: float) -> None:
-        self.changed_ms = min(self.changed_ms, self.ms(max(time_s, self.zero_s - MAX_TRIP_S)))
+        ms = self.ms(max(time_s, self.zero_s - MAX_TRIP_S))
+        self.changed_ms = min(self.changed_ms, ms, UNCHANGED - 1)

@@ -14,17 +14,20 @@ from shunlu.safety.conversation import Conversation
 from shunlu.safety.explanations import RULES
 from shunlu.safety.settings import WatchSettings
 from shunlu.safety.watch.alerts import Alert
+from shunlu.safety.watch.clocks import MAX_OFFSET_S, TOLERANCE_S, Batch, ahead_s, corrected
 from shunlu.safety.watch.detector import MODEL_FAILED, AlertDetector
 from shunlu.safety.watch.deviation import DEVIATION, DeviationModel, feature_rows
+from shunlu.safety.watch.distress import distress_alerts
 from shunlu.safety.watch.local_trip_store import LocalTripStore
 from shunlu.safety.watch.measuring import STOP_SNAP_RADIUS_M
 from shunlu.safety.watch.plans import MAX_PLANS, MAX_STOPS, PlannedStop, StopPlan, checked_plan
-from shunlu.safety.watch.points import Point
+from shunlu.safety.watch.points import Point, ReportedPoint
 from shunlu.safety.watch.records import Trace, Watch, WatchState
 from shunlu.safety.watch.shared_trip_store import SharedTripStore
 from shunlu.safety.watch.trip import CLOCK_SLACK_S, MAX_TRIP_S, EarlierRides, WatchedTrip
 from shunlu.safety.watch.trip_store import Start, TripStore, trip_over
 from shunlu_kernels.trace_points import DRIVER, UNCHANGED
+from shunlu_kernels.trace_sampling import frozen_since
 from shunlu_kernels.trace_scores import score
 
 _DUE_PER_ROUND = 2000
@@ -33,8 +36,8 @@ _DUE_PER_ROUND = 2000
 class PointReport(NamedTuple):
     """An error among the points keeps its position, so that it can be named."""
 
-    driver_points: Sequence[Point | InvalidInput] = ()
-    rider_points: Sequence[Point | InvalidInput] = ()
+    driver_points: Sequence[ReportedPoint | InvalidInput] = ()
+    rider_points: Sequence[ReportedPoint | InvalidInput] = ()
     rider_id: str = ""
     conversation: Conversation | None = None
 
@@ -47,7 +50,7 @@ class TripUpdate(NamedTuple):
     """These stops are still to be made, destination last. With none, the watch is paused."""
     time_s: float
     """Changed stops hold from this time."""
-    points: Sequence[Point] = ()
+    points: Sequence[ReportedPoint] = ()
     """These are the driver's points."""
 
 
@@ -85,13 +88,13 @@ class Watches(Domain):
     def report(self, id: str, report: PointReport, now_s: float) -> AlertChanges:
         def step(watch: Watch) -> AlertChanges:
             trip = watch.trip
-            driver, rejected = trip.in_time(report.driver_points, now_s, "driver_points")
-            rider, rejected_too = trip.in_time(report.rider_points, now_s, "rider_points")
-            if rider:
-                trip.add_points(trip.phone_of(report.rider_id), rider)
+            batch = corrected(trip, DRIVER, report.driver_points, now_s)
+            driver, rejected = trip.in_time(batch, now_s, "driver_points")
+            if report.rider_points:
+                rejected += _add_rider_points(trip, report, now_s)
             if report.conversation:
                 trip.add_conversation(report.conversation)
-            return self._reply(watch, self._ingest(watch, driver, now_s), rejected + rejected_too)
+            return self._reply(watch, self._ingest(watch, driver, now_s), rejected)
 
         return self.trip_store.change(id, step, now_s, is_durable=False)
 
@@ -173,7 +176,11 @@ class Watches(Domain):
             timers = watch.timers()
             # A report, or another process, may have come first.
             if deadlines.due_s(timers) <= now_s:
-                watch.trip.is_silent |= deadlines.silent_at_s(timers) <= now_s
+                if deadlines.silent_at_s(timers) <= now_s:
+                    # Few trips get this far, so no report pays for the search for a tunnel.
+                    limit_s = self._detector.silence_limit_s(watch.trip, self._roads())
+                    watch.grace_s = limit_s - self._settings.lost_signal_s
+                    watch.trip.is_silent |= deadlines.silent_at_s(watch.timers()) <= now_s
                 self._detect(watch, now_s, may_wait=False)
                 if deadlines.expires_at_s(timers) <= now_s:
                     watch.state = WatchState.EXPIRED
@@ -192,11 +199,14 @@ class Watches(Domain):
         start, end = roads.some_piece() if roads else (Place(1.0, 1.0), Place(1.0, 1.001))
         trip = WatchedTrip.starting("", now_s, [PlannedStop(end)])
         trip.add_points(DRIVER, [Point(now_s + 15 * i, start.lat, start.lng) for i in range(2)])
+        trip.phone_of("")
         windows = self._detector.detect(trip, roads, None, may_wait=False).windows
         scores = score(windows, trip.measures)
         scores["start"] = 0
         feature_rows(trip, windows, scores, [1])
         trip.track(tolerance_m=1)
+        self._detector.silence_limit_s(trip, roads)
+        frozen_since(trip.points, 0)
 
     def _check_on_map(self, stops: Sequence[PlannedStop]) -> None:
         if roads := self._roads():
@@ -204,8 +214,9 @@ class Watches(Domain):
                 roads.snap(stop.place, f"stops[{i}].place", STOP_SNAP_RADIUS_M)
 
     def _follow(self, watch: Watch, update: TripUpdate, now_s: float) -> AlertChanges:
-        self._replan(watch, update, now_s)
-        points, rejected = watch.trip.in_time(update.points, now_s, "points")
+        batch = corrected(watch.trip, DRIVER, update.points, now_s)
+        self._replan(watch, update, batch, now_s)
+        points, rejected = watch.trip.in_time(batch, now_s, "points")
         if points and watch.trip.paused_s:
             watch.active_s = now_s
         fallbacks = self._ingest(watch, points, now_s)
@@ -213,22 +224,25 @@ class Watches(Domain):
             return self._reply(watch, fallbacks, rejected)
         return AlertChanges([], [], watch.trip.all_alerts, fallbacks=fallbacks)
 
-    def _ingest(self, watch: Watch, driver_points: Sequence[Point], now_s: float) -> list[str]:
+    def _ingest(
+        self, watch: Watch, driver_points: Sequence[ReportedPoint], now_s: float
+    ) -> list[str]:
         """Adds the points, updates the alerts if the trip changed, and returns the fallbacks."""
         trip, newest_s = watch.trip, watch.trip.newest_s
         trip.add_points(DRIVER, driver_points)
         if trip.newest_s > newest_s:
-            watch.heard_s = now_s
+            watch.heard_s, watch.grace_s = now_s, 0.0
         return self._detect(watch, now_s, may_wait=True) if trip.changed_ms != UNCHANGED else []
 
-    def _replan(self, watch: Watch, update: TripUpdate, now_s: float) -> None:
+    def _replan(self, watch: Watch, update: TripUpdate, batch: Batch, now_s: float) -> None:
         """A trip that is at one of its limits pauses and resumes at once, which resets them."""
         trip, stops = watch.trip, tuple(update.stops)
         latest = trip.plans[-1]
         is_old = now_s + CLOCK_SLACK_S > trip.start_s + MAX_TRIP_S
         if stops != latest.stops:
             _check_plan(update, now_s)
-            from_s = max(update.time_s, latest.from_s)
+            behind_s = _behind_s(watch) if update.time_s == now_s else 0
+            from_s = max(update.time_s - behind_s, latest.from_s)
         elif is_old:
             from_s = max(trip.newest_s, latest.from_s)
         else:
@@ -241,7 +255,7 @@ class Watches(Domain):
         if latest.stops:
             trip.pause(min(from_s, trip.start_s + MAX_TRIP_S + CLOCK_SLACK_S))
         if stops or is_old:
-            trip.add_points(DRIVER, trip.in_time(update.points, now_s, "points")[0])
+            trip.add_points(DRIVER, trip.in_time(batch, now_s, "points")[0])
             self._resume(watch, StopPlan(from_s, stops), now_s)
 
     def _resume(self, watch: Watch, plan: StopPlan, now_s: float) -> None:
@@ -253,6 +267,7 @@ class Watches(Domain):
         """Updates the trip's alerts, and returns the fallbacks."""
         trip, loaded = watch.trip, self._models()
         if not trip.plans[0].stops:
+            trip.alerts = tuple(distress_alerts(trip, None))
             return []
         if trip.changed_ms != UNCHANGED:
             watch.active_s = now_s
@@ -275,6 +290,22 @@ class Watches(Domain):
         return AlertChanges(raised, withdrawn_ids, alerts, source, fallbacks, rejected)
 
 
+def _add_rider_points(trip: WatchedTrip, report: PointReport, now_s: float) -> list[InvalidInput]:
+    """Returns the errors of the points that are rejected."""
+    phone = trip.phone_of(report.rider_id)
+    batch = corrected(trip, phone, report.rider_points, now_s)
+    points, rejected = trip.in_time(batch, now_s, "rider_points")
+    trip.add_points(phone, points)
+    return rejected
+
+
+def _behind_s(watch: Watch) -> float:
+    """Matching gives no start time, so a slow clock stays as it is, and the plans follow it."""
+    behind_s = watch.heard_s - watch.trip.newest_s
+    is_slow = TOLERANCE_S < behind_s <= MAX_OFFSET_S and not watch.trip.clock(DRIVER).is_live
+    return behind_s if is_slow else 0
+
+
 def _undelivered(alerts: Sequence[Alert], told_ids: Sequence[str]) -> tuple[list[Alert], list[str]]:
     """Returns the alerts that are new, and the ids of those that are withdrawn."""
     if not (alerts or told_ids):
@@ -295,10 +326,12 @@ def _started(update: TripUpdate, now_s: float, trace: Trace | None) -> Watch:
         raise trip_over()
     check_id(update.trip_id, "trip_id")
     _check_plan(update, now_s)
-    times_s = [x.time_s for x in update.points if -MAX_TRIP_S < x.time_s - now_s <= CLOCK_SLACK_S]
+    times_s = sorted(x.time_s for x in update.points)
+    times_s = [time_s for time_s in times_s if -MAX_TRIP_S < time_s - now_s <= MAX_OFFSET_S]
     if not times_s:
         raise InvalidInput("BAD_TIME", "are all far from the server's clock.", "points")
-    trip = WatchedTrip(update.trip_id, (StopPlan(min(times_s), tuple(update.stops)),))
+    start_s = times_s[0] - ahead_s(times_s, now_s)
+    trip = WatchedTrip(update.trip_id, (StopPlan(start_s, tuple(update.stops)),))
     if not trace:
         return Watch(trip, now_s, now_s)
     ended = tuple(replace(each, end_s=each.end_s or trip.start_s) for each in trace.alerts)

@@ -10,7 +10,7 @@ from shunlu.rpc.services.converters import seconds, stamp
 from shunlu.rpc.services.safety.risk_messages import reason_messages
 from shunlu.safety.watch.alerts import Alert, AlertKind
 from shunlu.safety.watch.plans import MAX_STOPS, PlannedStop
-from shunlu.safety.watch.points import Point, Points
+from shunlu.safety.watch.points import Points, ReportedPoint, reported_point
 from shunlu.safety.watch.records import Trace, WatchState
 from shunlu.v1 import common_pb2
 from shunlu.v1 import safety_watch_pb2 as pb
@@ -32,7 +32,7 @@ class WatchMessages:
         check_at_most(len(sent), MAX_STOPS, "stops", "stops")
         return [self._stop(stop, f"stops[{i}].") for i, stop in enumerate(sent)]
 
-    def points(self, sent: Sequence[pb.GpsPoint], field: str) -> list[Point | InvalidInput]:
+    def points(self, sent: Sequence[pb.GpsPoint], field: str) -> list[ReportedPoint | InvalidInput]:
         check_at_most(len(sent), MAX_BATCH, "points", field)
         return [attempt(self._point, point, f"{field}[{i}]") for i, point in enumerate(sent)]
 
@@ -78,11 +78,12 @@ class WatchMessages:
             checked_rider_id(stop.rider_id, f"{at}rider_id"),
         )
 
-    def _point(self, point: pb.GpsPoint, field: str) -> Point:
+    def _point(self, point: pb.GpsPoint, field: str) -> ReportedPoint:
         if not point.HasField("time"):
             raise InvalidInput("BAD_TIME", "is unset.", f"{field}.time")
         place = checked_place(point.lat, point.lng, None, self.datum, field)
-        return Point(seconds(point.time, f"{field}.time"), place.lat, place.lng)
+        time_s = seconds(point.time, f"{field}.time")
+        return reported_point(time_s, place.lat, place.lng, point.accuracy_m, f"{field}.")
 
     def _track(self, points: Points) -> list[pb.GpsPoint]:
         shifted = ((time_s, *self.datum.from_wgs84(lat, lng)) for time_s, lat, lng in points)

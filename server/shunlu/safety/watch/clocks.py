@@ -1,0 +1,102 @@
+"""Estimates how far each phone's clock is off, from arrival times and from the other phones.
+
+No fix arrives before it is taken, so a clock that is ahead shows at once. One that is behind looks
+like a late batch, unless its fixes also come from before the trip began.
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+from shunlu.errors import InvalidInput
+from shunlu.safety.watch.plans import centre_of
+from shunlu.safety.watch.points import ReportedPoint
+from shunlu.safety.watch.trip import Clock, WatchedTrip
+from shunlu_kernels.trace_clocks import lag_ms
+from shunlu_kernels.trace_points import DRIVER, SLOT_MS
+
+MAX_OFFSET_S = 900
+TOLERANCE_S = 15
+# A phone that reports this soon after the start is live. Later, the trip may be a replay.
+_PROMPT_S = 180
+_STRAY_S = 120
+_SLOT_S = SLOT_MS // 1000
+
+Batch = Sequence[ReportedPoint | InvalidInput]
+
+
+def corrected(trip: WatchedTrip, phone: int, batch: Batch, now_s: float) -> Batch:
+    """Updates the phone's clock by this batch, and returns the batch in the server's time."""
+    times_s = [each.time_s for each in batch if not isinstance(each, InvalidInput)]
+    if not times_s:
+        return batch
+    clock = trip.clock(phone)
+    if not (clock.is_live and abs(max(times_s) - clock.offset_s - now_s) <= TOLERANCE_S):
+        _update(trip, phone, sorted(times_s), now_s)
+    if not (offset_s := trip.clock(phone).offset_s):
+        return batch
+    return [
+        each if isinstance(each, InvalidInput) else each._replace(time_s=each.time_s - offset_s)
+        for each in batch
+    ]
+
+
+def ahead_s(times_s: Sequence[float], now_s: float) -> float:
+    """Returns how far ahead these sorted times prove a clock to be, or else 0."""
+    return max(_rounded(_newest_s(times_s, now_s) - now_s), 0)
+
+
+def align_riders(trip: WatchedTrip) -> None:
+    """Moves a rider's track onto the driver's, if it is the same track at other times."""
+    centre = centre_of(trip.plans)
+    for phone in range(1, len(trip.riders) + 1):
+        driver, rider = trip.clock(DRIVER), trip.clock(phone)
+        limit_s = 2 * (TOLERANCE_S if driver.is_live and rider.is_live else MAX_OFFSET_S)
+        lag_s = lag_ms(trip.points, phone, centre, round(1000 * rider.lag_s), 1000 * limit_s) / 1000
+        if not (change_s := lag_s - rider.lag_s):
+            continue
+        if rider.is_live and not driver.is_live:
+            trip.set_clock(DRIVER, Clock(driver.offset_s - change_s), moves_points=True)
+        else:
+            clock = Clock(rider.offset_s + change_s, rider.is_live, lag_s)
+            trip.set_clock(phone, clock, moves_points=True)
+
+
+def _update(trip: WatchedTrip, phone: int, times_s: Sequence[float], now_s: float) -> None:
+    offset_s = trip.clock(phone).offset_s
+    newest_s = _newest_s(times_s, now_s + offset_s)
+    lead_s, seen = newest_s - offset_s - now_s, Clock(_rounded(newest_s - now_s), is_live=True)
+    if abs(lead_s) <= TOLERANCE_S:
+        trip.set_clock(phone, Clock(offset_s, is_live=True), moves_points=False)
+        return
+    if abs(seen.offset_s) > MAX_OFFSET_S:
+        return
+    kept_ms = trip.points["ms"][trip.points["phone"] == phone]
+    if not len(kept_ms):
+        if lead_s > 0 or _is_behind(trip, times_s[0], seen.offset_s):
+            trip.set_clock(phone, seen, moves_points=False)
+        return
+    gap_s = times_s[0] - offset_s - trip.time_s(int(kept_ms[-1]))
+    if lead_s > 0:
+        # After a gap as long, the clock was set forward. Otherwise the earlier batches were late.
+        trip.set_clock(phone, seen, moves_points=gap_s < lead_s - _SLOT_S)
+    elif offset_s and not seen.offset_s and gap_s < 0:  # The clock has been put right.
+        trip.set_clock(phone, seen, moves_points=False)
+
+
+def _is_behind(trip: WatchedTrip, first_s: float, offset_s: float) -> bool:
+    """Says if a phone's first batch is old because of its clock."""
+    is_prompt = first_s - offset_s - trip.start_s <= _PROMPT_S or trip.clock(DRIVER).is_live
+    return is_prompt and first_s < trip.start_s - TOLERANCE_S and not trip.history
+
+
+def _newest_s(times_s: Sequence[float], now_s: float) -> float:
+    """Passes over stray times in the future, which the rest of their batch does not lead up to."""
+    for time_s, next_s in pairwise(times_s):
+        if next_s > now_s + TOLERANCE_S and next_s - time_s > _STRAY_S:
+            return time_s
+    return times_s[-1]
+
+
+def _rounded(offset_s: float) -> float:
+    """Whole slots keep the same points, whether the offset is known before they come or after."""
+    return 0 if abs(offset_s) <= TOLERANCE_S else _SLOT_S * round(offset_s / _SLOT_S)
