@@ -13,12 +13,12 @@ ONGOING_STAND = -1
 
 # A cluster is the median place of some windows, and the radius that allows for their noise.
 _Cluster = tuple[float, float, float]
-_NOISE_RADII, _WIDEST_RADII, _DRIVEN_OFF_RADII = 2.5, 2, 4
+_NOISE_RADII, _WIDEST_RADII, _DRIVEN_OFF_RADII = 3.0, 2, 4
 _INLIER_SHARE = 0.75
 _EXCURSION_MS = 60_000
-_END_WINDOWS = 5
+_END_WINDOWS, _ROLLING_WINDOWS = 5, 2
 _CRAWL_MS, _CRAWL_M, _CREPT_M = 120_000, 180.0, 25.0
-_PLANNED_MARGIN_M = 15.0
+_PLANNED_MARGIN_M = 30.0
 
 
 @brief_kernel
@@ -45,12 +45,14 @@ def stands(
         if not _is_standing(windows[first : k + 1], cluster):
             continue
         start = _furthest_inside(windows, first, earliest - 1, cluster)
-        stand = windows[start : k + 1]
-        if _is_planned(stand, stops, cluster, stop_radius_m + _PLANNED_MARGIN_M):
+        # The car may still be rolling to a halt at the edge of the cluster.
+        for _ in range(min(_ROLLING_WINDOWS, k - start - 1)):
+            start += not _is_inside(windows[start], (*cluster[:2], cluster[2] / 2))
+        if _is_planned(windows[start : k + 1], stops, cluster, stop_radius_m + _PLANNED_MARGIN_M):
             k = _furthest_inside(windows, k, len(windows), cluster)
             continue
-        is_long = windows[k]["ms"] - windows[start]["ms"] >= 1000 * stand_in_jam_s
-        if is_long or not _may_be_jam(windows, start, k):
+        limit_s = stand_in_jam_s if _may_be_jam(windows, start, k) else stand_s
+        if windows[k]["ms"] - windows[start]["ms"] >= 1000 * max(limit_s, stand_s):
             end = _driven_off(windows, k, (cluster[0], cluster[1], _DRIVEN_OFF_RADII * radius_m))
             found.append((start, k, end))
             if end == ONGOING_STAND:
@@ -62,8 +64,7 @@ def stands(
 @brief_kernel
 def _cluster_of(span: Rows, radius_m: float) -> _Cluster:
     x, y = _median_place(span)
-    # The steps of a creeping car are small, so unlike its spread they do not pass for noise.
-    noise_m = np.median(span["moved_m"][1:])
+    noise_m = np.median(np.hypot(span["x"] - x, span["y"] - y))
     return x, y, min(max(radius_m, _NOISE_RADII * noise_m), _WIDEST_RADII * radius_m)
 
 

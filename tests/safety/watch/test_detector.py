@@ -3,10 +3,11 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
+from benchmarks.safety.porto_trips import TaxiTrip, with_phone_noise
 from shunlu.roads.build import build_roads, index_streets
 from shunlu.roads.traffic import RoadTraffic
 from shunlu.safety.watch.plans import PlannedStop
-from shunlu.safety.watch.points import Point
+from shunlu.safety.watch.points import Point, PointWithAccuracy
 from shunlu.simulator.trace_driving import Path, reported
 from tests.safety.watch.rides import START_S, TURNING_BACK, drive, judged, place, stop, timeline
 from tests.towns import draw, rebuilt
@@ -65,6 +66,53 @@ def test_a_stand_is_one_alert_through_noise_and_a_stray_fix():
     ((kind, began, raised, ended),) = timeline(judged(points))
     assert (kind, raised - began) == ("abnormal_stop", 420)
     assert (began, ended) == (pytest.approx(210, abs=30), pytest.approx(1410, abs=45))
+
+
+STANDING = (0, 0), (210, 2100), (1410, 2100), (1700, 5000)
+
+
+def moved(point, north_m):
+    return point._replace(lat=point.lat + place(0, north_m).lat)
+
+
+def test_jumps_that_last_hide_no_stand():
+    points = [moved(p, 80 * (p.time_s % 240 < 20)) for p in drive(*STANDING)]
+    ((kind, began, raised, _),) = timeline(judged(points))
+    assert (kind, began, raised) == ("abnormal_stop", 210, 630)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_drift_hides_no_stand(seed):
+    trip = TaxiTrip("t", drive(*STANDING), (0, 0))
+    assert kinds(with_phone_noise(trip, np.random.default_rng(seed)).points) == ["abnormal_stop"]
+
+
+def coarse(points, from_s, to_s, off_m, accuracy_m):
+    """The fixes of that time alternate between two places, a minute in each."""
+    return [
+        PointWithAccuracy(*moved(p, off_m * (-1) ** (p.time_s // 60)), accuracy_m)
+        if from_s < p.time_s - START_S < to_s
+        else p
+        for p in points
+    ]
+
+
+@pytest.mark.parametrize(("accuracy_m", "expected"), [(10, ["phones_apart"]), (400, [])])
+def test_phones_are_apart_only_beyond_their_accuracy(accuracy_m, expected):
+    rider = coarse(drive(*STRAIGHT), 100, 400, 500, accuracy_m)
+    assert kinds(drive(*STRAIGHT), riders={"": rider}) == expected
+
+
+def test_coarse_fixes_still_show_a_rider_who_is_far_behind():
+    rider = coarse(drive((0, 0), (100, 1000), (500, 1000)), 100, 500, 0, 410)
+    # The gap passes twice the accuracy at 182 s.
+    (alert,) = judged(drive(*STRAIGHT), riders={"": rider})
+    assert timeline([alert])[0][:3] == ("phones_apart", 185, 245)
+
+
+def test_fixes_from_cell_towers_hide_no_stand_and_make_no_deviation():
+    assert kinds(coarse(drive(*STANDING), 300, 1400, 400, 500)) == ["abnormal_stop"]
+    assert kinds(coarse(drive((0, 0), (2000, 5000)), 100, 1900, 700, 800)) == []
 
 
 @pytest.mark.parametrize(

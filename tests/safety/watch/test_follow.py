@@ -73,6 +73,24 @@ def test_an_update_without_points_and_the_end_of_many_use_up_no_news(watches):
     assert follow(watches, EAST, 500, POINTS[100:101]).reason == "TRIP_OVER"
 
 
+def test_a_later_journey_under_the_same_id_is_watched(watches):
+    follow(watches, EAST, 100, POINTS[:21])
+    watches.end_all(["t"], START_S + 100)
+    points = drive(*TURNING_BACK, start_s=START_S + HOUR_S)[:101]
+    update = TripUpdate("t", EAST, START_S + HOUR_S, points, journey_s=START_S + 200)
+    (news,) = watches.follow([update], START_S + HOUR_S + 500)
+    assert timeline(news.raised) == [("deviation", HOUR_S + 210, HOUR_S + 450, None)]
+
+
+@pytest.mark.parametrize("offset_s", [-600, 240, 600])
+def test_a_new_stop_holds_from_where_the_car_was_whatever_its_clock(watches, offset_s):
+    for point in drive(*TURNING_BACK, every_s=15):
+        at_s = point.time_s - START_S
+        stops = EAST if at_s < 210 else [stop(-900), *EAST]
+        news = follow(watches, stops, at_s, [point._replace(time_s=point.time_s + offset_s)])
+        assert (news.alerts, news.rejected) == ((), [])
+
+
 def test_a_bad_update_fails_alone(tmp_path, opened):
     some, ahead = POINTS[:2], [Point(START_S + HOUR_S, 0, 10)]
     sent = [(EAST, some), (EAST * 65, some), (EAST, ahead), (EAST, some + ahead), (EAST, some)]

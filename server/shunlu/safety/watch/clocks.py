@@ -61,6 +61,18 @@ def align_riders(trip: WatchedTrip) -> None:
             trip.set_clock(phone, clock, moves_points=True)
 
 
+def align_spans(trip: WatchedTrip) -> None:
+    """In a finished trip, a phone that starts and ends equally late has a clock that is off.
+
+    It is only a first guess, but it also serves for a rider who hardly moved.
+    """
+    ms, phones = trip.points["ms"], trip.points["phone"]
+    for phone in range(1, len(trip.riders) + 1 if DRIVER in phones else 0):
+        first_s, last_s = (ms[phones == phone][[0, -1]] - ms[phones == DRIVER][[0, -1]]) / 1000
+        if abs(last_s - first_s) <= 2 * TOLERANCE_S and abs(first_s) <= 2 * MAX_OFFSET_S:
+            trip.set_clock(phone, Clock(_rounded(first_s)), moves_points=True)
+
+
 def _update(trip: WatchedTrip, phone: int, times_s: Sequence[float], now_s: float) -> None:
     offset_s = trip.clock(phone).offset_s
     newest_s = _newest_s(times_s, now_s + offset_s)

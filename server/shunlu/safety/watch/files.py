@@ -12,6 +12,7 @@ from shunlu.errors import InvalidInput, attempt
 from shunlu.geo import Datum, Place, checked_place
 from shunlu.roads.network import Roads
 from shunlu.safety.watch.alerts import Alert, AlertKind
+from shunlu.safety.watch.clocks import align_spans
 from shunlu.safety.watch.measuring import STOP_SNAP_RADIUS_M
 from shunlu.safety.watch.plans import PlannedStop
 from shunlu.safety.watch.points import ReportedPoint, reported_point, unpacked
@@ -202,6 +203,7 @@ def _trip(id: str, found: list[_Row], stops: Sequence[PlannedStop]) -> WatchedTr
         by_phone[DRIVER if row.rider_id is None else trip.phone_of(row.rider_id)].append(row.point)
     for phone, points in by_phone.items():
         trip.add_points(phone, points)
+    align_spans(trip)
     if not stops:
         last = unpacked(trip.valid_points(), min(by_phone), trip.zero_s)[-1]
         trip.change_stops(first.time_s, [PlannedStop(Place(last.lat, last.lng))])

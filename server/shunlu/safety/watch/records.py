@@ -63,6 +63,7 @@ class Trace(msgspec.Struct, frozen=True, gc=False):
     raised: int = 0
     told_ids: tuple[str, ...] | None = None
     """Replies have delivered these alerts. None stands for all."""
+    over_s: float = 0.0
 
     @property
     def tracks(self) -> tuple[CompressedTrack, ...]:
@@ -123,7 +124,7 @@ class Watch(msgspec.Struct, gc=False):
         heard_s = self.heard_s if is_awaited else None
         return Timers(self.active_s, heard_s, self.waiting_s, self.grace_s)
 
-    def trace(self, settings: WatchSettings, expires_s: float | None) -> Trace:
+    def trace(self, settings: WatchSettings, expires_s: float | None, over_s: float = 0) -> Trace:
         trip = self.trip
         return Trace(
             self.state,
@@ -135,6 +136,7 @@ class Watch(msgspec.Struct, gc=False):
             trip.history.tracks if trip.history else (),
             trip.raised,
             self.told_ids,
+            over_s,
         )
 
     def next_changes(self, settings: WatchSettings, now_s: float) -> list[Change]:
@@ -150,7 +152,7 @@ class Watch(msgspec.Struct, gc=False):
         changes: list[Change] = [Removal(each.kind, id, version) for each in (WATCHES, TIMERS)]
         if until_s > now_s:
             changes.append(
-                TRACES.record(id, self.trace(settings, until_s), until_s, version=version)
+                TRACES.record(id, self.trace(settings, until_s, over_s), until_s, version=version)
             )
         return changes
 

@@ -42,7 +42,7 @@ class Silences:
     def unexplained(self, episode: Episode) -> Episode | None:
         """Puts off the episode's alert for as long as it is explained, which may be to its end."""
         if episode.kind == LOST_SIGNAL:
-            if self._may_be_clock(episode):
+            if self._may_be_clock(episode) or self._was_stand(episode):
                 return None
             due_ms = episode.start_ms + self._limit_ms(episode.start_ms)
         elif episode.kind == ABNORMAL_STOP:
@@ -65,12 +65,17 @@ class Silences:
         seen = (AlertKind.LOST_SIGNAL, self.trip.zero_s)
         return all((alert.kind, alert.start_s) != seen for alert in self.trip.alerts)
 
+    def _was_stand(self, gap: Episode) -> bool:
+        """A phone that reports by distance, and goes on from where it was, has only stood."""
+        last = self._index(DRIVER, gap.start_ms)
+        has_ends = last >= 0 and gap.end_ms != ONGOING
+        return has_ends and sampling_around(self.trip.points, self.fixes, last)[1]
+
     def _limit_ms(self, heard_ms: int) -> int:
         settings = self.settings
         limit_s = settings.lost_signal_s
         if (last := self._index(DRIVER, heard_ms)) >= 0:
             every_s, is_by_distance = sampling_around(self.trip.points, self.fixes, last)
-            # A phone that reports by distance is silent while it stands.
             own_s = max(_MISSED_FIXES * every_s, settings.stand_s if is_by_distance else 0)
             limit_s = max(limit_s, min(own_s, settings.stand_in_jam_s), self._tunnel_limit_s(last))
         return round(1000 * limit_s)

@@ -52,6 +52,8 @@ class TripUpdate(NamedTuple):
     """Changed stops hold from this time."""
     points: Sequence[ReportedPoint] = ()
     """These are the driver's points."""
+    journey_s: float = 0.0
+    """Matching first stored this journey at this time. Its id may have been an earlier one's."""
 
 
 class AlertChanges(NamedTuple):
@@ -321,8 +323,8 @@ def _check_plan(update: TripUpdate, now_s: float) -> None:
 
 
 def _started(update: TripUpdate, now_s: float, trace: Trace | None) -> Watch:
-    """Starts a watch. One that only expired, as over a long break, resumes from its trace."""
-    if trace and trace.state is WatchState.ENDED:
+    """Starts a watch. After a long break, or an earlier journey, it resumes from the trace."""
+    if trace and trace.state is WatchState.ENDED and update.journey_s <= trace.over_s:
         raise trip_over()
     check_id(update.trip_id, "trip_id")
     _check_plan(update, now_s)

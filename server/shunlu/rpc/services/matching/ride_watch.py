@@ -53,7 +53,8 @@ class RideWatch:
             return {}
         now_s, results = call.now_s, {}
         updates = [
-            TripUpdate(id, self._stops(id, now_s), now_s, each) for id, each in points.items()
+            TripUpdate(id, self._stops(id, now_s), now_s, each, self._journey_s(id, now_s))
+            for id, each in points.items()
         ]
         for id, outcome in zip(points, self._watches.follow(updates, now_s), strict=True):
             call.fallbacks += (fallbacks := _fallbacks(outcome))
@@ -71,6 +72,10 @@ class RideWatch:
             self._watches.end_all(trip_ids, call.now_s)
         except ShunluError as error:
             call.fallbacks.append(error.reason)
+
+    def _journey_s(self, trip_id: str, now_s: float) -> float:
+        stored = self._book.view.live_trip(trip_id, now_s)
+        return stored.trip.journey / 1e6 if stored else 0
 
     def _stops(self, trip_id: str, now_s: float) -> list[PlannedStop]:
         stored = self._book.view.live_trip(trip_id, now_s)
