@@ -240,6 +240,19 @@ def test_speeds_alone_replace_those_of_their_ways_in_place(town):
     )
 
 
+@pytest.mark.parametrize(("speed_kmh", "given_s"), [(18, 200), (36, 100)])
+def test_a_calibration_from_trips_keeps_the_speeds_given_earlier(town, speed_kmh, given_s):
+    # 36 km/h is the way's own speed too.
+    speeds = write("speeds.csv", "way_id,speed_kmh", f"1,{speed_kmh}")
+    assert not calibrate(town.folder, "--speeds", speeds).error
+    header = f"{PLACES},departure_time,arrival_time"
+    trips = write("trips.csv", header, *[f"{cells(town, 'ac')},{MONDAY_8},2024-01-01 08:10"] * 100)
+    for _ in range(2):
+        assert not calibrate("real", trips).error
+        times_s = [durations_s(town, "real", ends, MONDAY_8)[0] for ends in ("ab", "bc")]
+        assert times_s == pytest.approx([given_s, 600 - given_s], rel=0.02)
+
+
 def test_trips_explain_only_what_given_speeds_leave(town):
     header = f"{PLACES},departure_time,arrival_time"
     trips = write("trips.csv", header, *[f"{cells(town, 'ac')},{MONDAY_8},2024-01-01 08:10"] * 100)

@@ -19,6 +19,7 @@ from shunlu.roads.build import reindexed
 from shunlu.roads.factor_fit import RoutedTrips, TrafficFactors, fit_factors
 from shunlu.roads.factor_model import link_features, prior_factors
 from shunlu.roads.network import DEFAULT_SNAP_RADIUS_M, Roads
+from shunlu.roads.streets import Streets
 from shunlu.roads.traffic import HOURS_A_WEEK, RoadTraffic, built_up_share, hour_of_week
 from shunlu.tables import Column, Rows
 from shunlu_kernels.earth import Floats
@@ -80,7 +81,7 @@ def usable_trip(roads: Roads, trip: FinishedTrip) -> FinishedTrip:
 def with_speeds(roads: Roads, given_kmh: Speeds) -> Roads:
     """Applies a provider's speeds. All other roads, and the hours, keep their factors."""
     manifest = replace(roads.manifest, traffic="calibrated")
-    return reindexed(roads, _overlaid(roads.traffic, given_kmh), manifest)
+    return reindexed(roads, _overlaid(roads.streets, roads.traffic, given_kmh), manifest)
 
 
 def train_test_split(trips: Sequence[FinishedTrip]) -> list[list[FinishedTrip]]:
@@ -95,8 +96,14 @@ def calibrate(
     given_kmh: Speeds | None = None,
     advance: Callable[[], None] = lambda: None,
 ) -> RoadCalibration:
-    """Fits and tests new factors, starting from the imported streets whatever factors they have."""
-    streets = roads.streets
+    """Fits and tests new factors, starting from the imported streets whatever factors they have.
+
+    A speed that an earlier run gave stays, unless `given_kmh` has another.
+    """
+    streets, earlier_kmh = roads.streets, _given_speeds(roads)
+    given_kmh = (
+        earlier_kmh if given_kmh is None else np.where(np.isnan(given_kmh), earlier_kmh, given_kmh)
+    )
     train, test = (part[:MAX_TRAIN_TRIPS] for part in train_test_split(trips))
     hours = sorted({hour_of_week(trip.departure_s, roads.zone) for trip in train})
     drives, built_up = route_trips(roads, train), built_up_share(streets)
@@ -133,7 +140,7 @@ def fit_roads(
         by_link = factors.by_link if number == 0 else np.sqrt(by_link * factors.by_link)
         roads = reindexed(
             roads,
-            _overlaid(RoadTraffic.slowed(streets, by_link), given_kmh),
+            _overlaid(streets, RoadTraffic.slowed(streets, by_link), given_kmh),
             replace(roads.manifest, traffic="calibrated", hour_factors=factors.by_hour.tolist()),
         )
         advance()
@@ -223,9 +230,19 @@ def _no_speeds(roads: Roads) -> Speeds:
     return np.full_like(roads.streets.speed_kmh, np.nan)
 
 
-def _overlaid(traffic: RoadTraffic, given_kmh: Speeds) -> RoadTraffic:
+def _given_speeds(roads: Roads) -> Speeds:
+    """Finds what `_overlaid` has set: a factor changes a segment's speed and its turns alike."""
+    traffic = roads.traffic
+    is_given = (traffic.turn_factor == 1) & (traffic.speed_kmh != roads.streets.speed_kmh)
+    return np.where(is_given, traffic.speed_kmh, _no_speeds(roads))
+
+
+def _overlaid(streets: Streets, traffic: RoadTraffic, given_kmh: Speeds) -> RoadTraffic:
     """Overlays measured speeds. They already include queues, so their turns take free-flow time."""
     is_given = ~np.isnan(given_kmh)
+    # One that equals the way's own differs in its last bit, so that `_given_speeds` finds it.
+    is_own = given_kmh == streets.speed_kmh
+    given_kmh = np.where(is_own, np.nextafter(given_kmh, np.float32(np.inf)), given_kmh)
     return RoadTraffic(
         np.where(is_given, given_kmh, traffic.speed_kmh),
         np.where(is_given, np.float32(1), traffic.turn_factor),
