@@ -75,6 +75,12 @@ def test_a_late_first_batch_understates_a_fast_clock_only_until_the_next(watches
     assert timeline(news.alerts) == [("deviation", 210, 450, None)]
 
 
+def test_a_simulation_that_runs_ahead_of_the_server_keeps_its_intervals(watches):
+    for point in drive(*TURNING_BACK, every_s=30)[:18]:
+        news = watches.report("t", PointReport([point]), START_S)
+    assert [(x.kind, x.time_s - x.start_s) for x in news.alerts] == [("deviation", 240)]
+
+
 def test_a_stray_time_in_a_batch_moves_no_other(watches):
     news = watches.report("t", PointReport(STRAIGHT[:3] + skewed(STRAIGHT[:1], 700)), START_S + 10)
     assert [error.field for error in news.rejected] == ["driver_points[3].time"]

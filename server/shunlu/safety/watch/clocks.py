@@ -18,7 +18,7 @@ MAX_OFFSET_S = 900
 TOLERANCE_S = 15
 # A phone that reports this soon after the start is live. Later, the trip may be a replay.
 _PROMPT_S = 180
-_STRAY_S = 120
+_LEAP_S = 120
 _SLOT_S = SLOT_MS // 1000
 
 Batch = Sequence[ReportedPoint | InvalidInput]
@@ -90,7 +90,7 @@ def _update(trip: WatchedTrip, phone: int, times_s: Sequence[float], now_s: floa
     gap_s = times_s[0] - offset_s - trip.time_s(int(kept_ms[-1]))
     if lead_s > 0:
         # After a gap as long, the clock was set forward. Otherwise the earlier batches were late.
-        trip.set_clock(phone, seen, moves_points=gap_s < lead_s - _SLOT_S)
+        trip.set_clock(phone, seen, moves_points=gap_s < max(lead_s - _SLOT_S, _LEAP_S))
     elif offset_s and not seen.offset_s and gap_s < 0:  # The clock has been put right.
         trip.set_clock(phone, seen, moves_points=False)
 
@@ -104,7 +104,7 @@ def _is_behind(trip: WatchedTrip, first_s: float, offset_s: float) -> bool:
 def _newest_s(times_s: Sequence[float], now_s: float) -> float:
     """Passes over stray times in the future, which the rest of their batch does not lead up to."""
     for time_s, next_s in pairwise(times_s):
-        if next_s > now_s + TOLERANCE_S and next_s - time_s > _STRAY_S:
+        if next_s > now_s + TOLERANCE_S and next_s - time_s > _LEAP_S:
             return time_s
     return times_s[-1]
 

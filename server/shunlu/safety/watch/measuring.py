@@ -42,7 +42,7 @@ def measure(trip: WatchedTrip, windows: Rows, first: int, roads: Roads | None) -
             goal = _stop_point(stop, roads) if roads else None
             origin = place_of(windows[leg_start])
             route = _route(trip, origin, stop, roads)
-            start = roads and roads.map.snap(origin.lat, origin.lng, None, STOP_SNAP_RADIUS_M)
+            start = _road_point(origin, roads) if roads else None
         road_s, heading_deg = math.nan, window["heading_deg"]
         # The score skips a window in which the car stood.
         if k == leg_start or window["is_restart"] or not math.isnan(heading_deg):
@@ -137,8 +137,12 @@ def planned_line(start: Place, stop: Place, roads: Roads | None) -> Floats:
 
 
 def _connected(start: Place, stop: Place, roads: Roads) -> tuple[SnappedPoint, SnappedPoint] | None:
-    a, b = roads.map.snap(start.lat, start.lng, None, STOP_SNAP_RADIUS_M), _stop_point(stop, roads)
+    a, b = _road_point(start, roads), _stop_point(stop, roads)
     return (a, b) if a and b and roads.map.cost(a, b).reachable else None
+
+
+def _road_point(car: Place, roads: Roads) -> SnappedPoint | None:
+    return roads.map.snap(car.lat, car.lng, None, STOP_SNAP_RADIUS_M)
 
 
 def _stop_point(stop: Place, roads: Roads) -> SnappedPoint | None:

@@ -76,6 +76,7 @@ def dispatch(tmp_path):
 
 def test_only_a_watched_trips_fixes_reach_the_watch_and_late_ones_too(dispatch):
     dispatch.put(other := trip(trip_id="other"))
+    dispatch.time_s = 200
     dispatch.report(fix(dispatch.trip, "b", 200), fix(other, "b", 100))
     (late,) = dispatch.report(fix(dispatch.trip, "a", 100))
     assert (late.reason, late.watch_fallbacks) == ("OLDER_FIX", [])
