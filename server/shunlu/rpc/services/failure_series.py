@@ -22,6 +22,7 @@ _ETA = (
 )
 _AT_DOOR = "NO_MAP", "NO_WALKING_NETWORK"
 _RANKED = "RULE_RANKED", *_OF_INPUTS
+_SEARCHED = *_RANKED, "NO_EXPLANATION", *_AT_DOOR
 _WATCH = "OFF_MAP", "MODEL_FAILED"
 REJECTIONS = {
     "UpsertOrders": ("BOOK_FULL",),
@@ -29,9 +30,9 @@ REJECTIONS = {
     "UpdateTraffic": ("TRAFFIC_FULL",),
 }
 FALLBACKS = {
-    **dict.fromkeys(("MatchOrders", "BatchMatchOrders"), (*_RANKED, "OFF_ROAD", *_AT_DOOR)),
+    **dict.fromkeys(("MatchOrders", "BatchMatchOrders"), (*_SEARCHED, "OFF_ROAD")),
     **dict.fromkeys(("PlanTrip", "UpsertTrips", "CancelBooking", "CompleteStop"), ("OFF_ROAD",)),
-    **dict.fromkeys(("MatchTrips", "BatchMatchTrips"), (*_RANKED, *_AT_DOOR)),
+    **dict.fromkeys(("MatchTrips", "BatchMatchTrips"), _SEARCHED),
     "CheckPair": (*_RANKED, *_AT_DOOR),
     "UpsertOrders": _AT_DOOR,
     "Assign": (*_RANKED, "TIME_LIMIT", "REPLY_FULL", "NO_WALKING_NETWORK"),
