@@ -3,6 +3,7 @@ import pytest
 from onnx import TensorProto
 from scipy.special import erf, softmax
 from sklearn.kernel_ridge import KernelRidge as Peer
+from sklearn.metrics.pairwise import rbf_kernel
 
 from shunlu.errors import InvalidInput
 from shunlu.learning.graph import GraphBuilder, rows_of
@@ -66,10 +67,11 @@ def test_the_head_equals_kernel_ridge_and_its_leave_one_out_scores_equal_refits(
     weights, left_out = ridge.solve(rows, targets)
 
     standard = (embeddings - embeddings.mean(0)) / embeddings.std(0)
-    peer = Peer(kernel="rbf", gamma=0.6 / 8, alpha=0.03)
-    expected = peer.fit(standard, targets).predict(standard)
-    assert ridge.kernel(embeddings) @ weights == pytest.approx(expected, abs=0.01)
-    refitted = peer.fit(standard[1:], targets[1:]).predict(standard[:1])
+    kernel = rbf_kernel(standard, gamma=0.6 / 8) + 0.1 * standard @ standard.T / 8
+    peer = Peer(kernel="precomputed", alpha=0.03)
+    expected = peer.fit(kernel, targets).predict(kernel)
+    assert ridge.basis(embeddings) @ weights == pytest.approx(expected, abs=0.01)
+    refitted = peer.fit(kernel[1:, 1:], targets[1:]).predict(kernel[:1, 1:])
     assert left_out[:1] == pytest.approx(refitted, abs=0.01)
 
 

@@ -57,9 +57,10 @@ def test_your_labels_override_the_examples_which_teach_the_cues_that_you_lack(tr
 
 
 def test_neither_the_model_nor_its_report_holds_your_messages(train):
-    own = pd.DataFrame(table_of("olive Zebulon", "cancel"), columns=["text", "cues"])
+    rows = [row for n in range(4) for row in table_of(f"olive Zebulon {n}", "cancel")]
+    own = pd.DataFrame(rows, columns=["text", "cues"])
     with_own, without = (api.train_chat(each, encoder="tiny", quiet=True) for each in (own, None))
-    assert "yours" in with_own.report
+    assert "yours, cancel, model" in with_own.report
     said = with_own.report, repr(with_own), repr(with_own.figures), repr(with_own.artifact.manifest)
     assert "zebulon" not in "".join(said).lower()
 
@@ -94,8 +95,9 @@ def test_the_gate_refuses_a_model_that_loses_to_the_word_lists(train):
 
 
 def test_test_figures_come_from_a_head_that_has_not_seen_the_test_set(train):
-    # The test messages say the opposite of the rest, so only a head that saw them gets them right.
-    own = [x._replace(cues=Cue.CANCEL) for x in messages_with("olive") if x.is_test]
+    # Only test messages have this word, so only a head that saw them gets them right.
+    olives = (x for n in range(4) for x in messages_with(f"olive {n}", Cue.CANCEL))
+    own = [message for message in olives if message.is_test]
     result = trainer.train_chat(read_pretrained("tiny"), EXAMPLES, own)
     caught = result.artifact.manifest.metrics["yours"]["cancel"]["model"]["caught"]["value"]
     served = Readings(own, ChatModel(Version("chat", 1, *result.artifact))).rates(Cue.CANCEL)

@@ -1,14 +1,15 @@
-"""Fits the classifier's head: kernel ridge regression on embeddings, with an RBF kernel.
+"""Fits the classifier's head: kernel ridge regression, with an RBF and a linear kernel.
 
-It uses the Nyström method, with the shipped examples as the landmarks. A kernel model stores its
-landmarks, and text can be recovered from an embedding, so a user's messages are never among them.
+The RBF kernel is a Nyström approximation, whose landmarks are the shipped examples. A model stores
+its landmarks, and text can be recovered from an embedding, so no message of a user's is among them.
+The linear kernel learns what lies far from every landmark, such as a new phrase or language.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import cholesky, solve_triangular
+from scipy.linalg import block_diag, cholesky, solve_triangular
 
 from shunlu.errors import InvalidInput
 from shunlu.learning.graph import GraphBuilder
@@ -17,7 +18,9 @@ Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
 _GAMMA = 0.6
-"""The kernel is exp(-gamma × the mean squared difference of standardised embeddings)."""
+"""The RBF kernel is exp(-gamma × the mean squared difference of standardised embeddings)."""
+_LINEAR_WEIGHT = 0.1
+"""The linear kernel is this times the mean product of standardised embeddings."""
 _RIDGE = 0.03
 _JITTER = 1e-4
 
@@ -32,7 +35,7 @@ class Labels(NamedTuple):
 
 class Head(NamedTuple):
     weights: Floats
-    """These are [landmarks, cues], and multiply the kernel's values."""
+    """These are [landmarks + dimensions, cues], and multiply `KernelRidge.basis`."""
     thresholds: Floats
 
 
@@ -41,19 +44,22 @@ class KernelRidge:
         self._mean = landmarks.mean(axis=0)
         self._scale = np.sqrt(_GAMMA / landmarks.shape[1]) / (landmarks.std(axis=0) + 1e-6)
         self._landmarks = (landmarks - self._mean) * self._scale
-        among = self.kernel(landmarks) + _JITTER * np.eye(len(landmarks))
-        self._root = cholesky(among, lower=True)
-        self._features = solve_triangular(self._root, self.kernel(embeddings).T, lower=True).T
+        count, dimensions = landmarks.shape
+        among = self.basis(landmarks)[:, :count] + _JITTER * np.eye(count)
+        linear = np.sqrt(_GAMMA / _LINEAR_WEIGHT) * np.eye(dimensions)
+        self._root = block_diag(cholesky(among, lower=True), linear)
+        self._features = solve_triangular(self._root, self.basis(embeddings).T, lower=True).T
 
-    def kernel(self, embeddings: NDArray[np.float32]) -> Floats:
+    def basis(self, embeddings: NDArray[np.float32]) -> Floats:
+        """Gives each row its RBF kernel with each landmark, and then its scaled embedding."""
         ours, theirs = (embeddings - self._mean) * self._scale, self._landmarks.astype(np.float64)
         squares = (ours**2).sum(axis=1, keepdims=True) + (theirs**2).sum(axis=1)
-        return np.asarray(np.exp(2 * ours @ theirs.T - squares))
+        return np.hstack([np.exp(2 * ours @ theirs.T - squares), ours])
 
     def fit(self, labels: Labels, rows: Mask, is_original: Mask) -> Head:
         """Learns from `rows`. The original rows' leave-one-out scores choose the thresholds."""
         cues = labels.has_cue.shape[1]
-        weights, thresholds = np.zeros((len(self._landmarks), cues)), np.zeros(cues)
+        weights, thresholds = np.zeros((len(self._root), cues)), np.zeros(cues)
         # Cues that are labelled on the same rows share one factorisation.
         masks, groups = np.unique(labels.is_known.T & rows, axis=0, return_inverse=True)
         for group, mask in enumerate(masks):
@@ -66,7 +72,7 @@ class KernelRidge:
         return Head(weights, thresholds)
 
     def solve(self, rows: Mask, targets: Floats) -> tuple[Floats, Floats]:
-        """Returns the landmarks' weights, and the exact leave-one-out scores of the rows."""
+        """Returns the weights, and the exact leave-one-out scores of the rows."""
         features = self._features[rows]
         root = cholesky(features.T @ features + _RIDGE * np.eye(features.shape[1]), lower=True)
         whitened = solve_triangular(root, features.T, lower=True, overwrite_b=True)
@@ -84,8 +90,9 @@ class KernelRidge:
         their_squares = graph.constant((self._landmarks**2).sum(axis=1))
         squares = graph.add("Add", graph.add("ReduceSumSquare", ours), their_squares)
         kernel = graph.add("Exp", graph.add("Sub", products, squares))
+        basis = graph.add("Concat", kernel, ours, axis=0)
         for name, head in heads.items():
-            scores = graph.add("MatMul", kernel, graph.constant(head.weights))
+            scores = graph.add("MatMul", basis, graph.constant(head.weights))
             graph.add("Sub", scores, graph.constant(head.thresholds), output=name)
 
 

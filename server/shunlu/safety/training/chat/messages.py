@@ -107,7 +107,7 @@ def _message(rows: Rows, row: int) -> LabelledMessage:
 
 
 def _cues(cell: str, column: str) -> Cue:
-    names = set(re.findall(r"\w+", cell.casefold()))
+    names = set(re.findall(r"\w+", unicodedata.normalize("NFKC", cell).casefold()))
     if names - _NAMES.keys():
         raise InvalidInput("BAD_VALUE", f"has a word that is none of {', '.join(CUES)}.", column)
     return Cue(sum(_NAMES[name] for name in names))

@@ -13,7 +13,7 @@ from onnx import TensorProto, helper
 from shunlu.errors import InvalidInput
 from shunlu.learning.bootstrap import Statistic, bootstrap, difference
 from shunlu.learning.graph import GraphBuilder, rows_of
-from shunlu.learning.promotion import Holdout
+from shunlu.learning.promotion import MIN_UNITS, Holdout
 from shunlu.learning.report import Report, interval_plot
 from shunlu.models.repository import Artifact, Manifest, Version
 from shunlu.models.runtime import Session
@@ -27,7 +27,13 @@ from shunlu.safety.training.chat.messages import LabelledMessage, distinct, run_
 from shunlu.safety.training.chat.pretrained import Pretrained
 from shunlu.safety.training.chat.transformer import Transformer, embedder_arrays
 from shunlu.safety.training.export import with_manifest
-from shunlu.safety.training.results import BEATS, LOSES, SafetyTrainResult, relation_to_rules
+from shunlu.safety.training.results import (
+    BEATS,
+    LOSES,
+    UNTESTED,
+    SafetyTrainResult,
+    relation_to_rules,
+)
 
 MAX_OWN_MESSAGES = 10_000
 # The last layer is trained for similarity of topic. Earlier ones keep who asks whom, and negation.
@@ -152,7 +158,11 @@ def _tested(artifact: Artifact, tests: Sequence[_TestSet], notes: list[str]) -> 
     model = ChatModel(Version(CHAT, 0, *artifact), served.HOLDOUT_MARGINS)
     rates: dict[tuple[str, str, str], Rates] = {}
     holdouts: list[Holdout] = []
-    for test in filter(lambda each: each.messages, tests):
+    for test in tests:
+        if len(test.messages) < MIN_UNITS:
+            if test.messages:
+                notes.append(f"Your {len(test.messages)} held-out messages are too few to test on.")
+            continue
         ours, theirs = Readings(test.messages, model), Readings(test.messages, None)
         holdouts += _holdouts(test, ours, theirs)
         for name, cue in CUES.items():
@@ -204,11 +214,11 @@ def _holdouts(test: _TestSet, ours: Readings, theirs: Readings) -> Iterator[Hold
 
 def _verdict(holdouts: Sequence[Holdout]) -> str:
     gains = (bootstrap(difference(x.model, x.baseline), np.ones(len(x.times_s))) for x in holdouts)
-    relations = list(map(relation_to_rules, gains))
+    relations = [each for each in map(relation_to_rules, gains) if each != UNTESTED]
     wins, losses = relations.count(BEATS), relations.count(LOSES)
     found = (
-        f"By balanced accuracy, the model clearly beats {_WORD_LISTS} in {wins} of "
-        f"{len(relations)} comparisons, and clearly loses in {losses}."
+        f"Of {len(relations)} comparisons with {_WORD_LISTS} by balanced accuracy, the model "
+        f"clearly wins {wins}, ties {len(relations) - wins - losses} and clearly loses {losses}."
     )
     if losses:
         return f"{found} Check the labels and the encoder before you prefer it."
