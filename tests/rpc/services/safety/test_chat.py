@@ -19,6 +19,7 @@ from tests.safety.chat.tiny import tiny_artifact
 
 NOW_S = int(time.time())
 LISTS = "CHAT_WORD_LISTS"
+DISTRESS = pb.Alert.KIND_DISTRESS
 _SERIAL = count()
 
 
@@ -90,7 +91,9 @@ def test_with_no_model_each_reply_names_the_word_lists_if_it_had_text(server):
 
 
 def test_a_promoted_model_reads_for_all_three_calls_and_no_text_is_kept(promoted):
-    assert not report(promoted, said("Zebulon mango door")).fallbacks
+    assert not report(promoted, said("red Zebulon door")).new_alerts
+    reply = report(promoted, said("red mango door"))
+    assert ([each.kind for each in reply.new_alerts], reply.fallbacks) == ([DISTRESS], [])
     reply = assess(promoted, said("red lemon door", sender="PARTY_DRIVER"))
     assert (reply.off_platform_deal.high, reply.chat_fallbacks) == (True, [])
     call = {"caller": "PARTY_RIDER", "time": {"seconds": NOW_S}, "transcript": "red mango gate"}
@@ -131,6 +134,7 @@ def test_a_report_rejects_each_bad_message_alone(server):
         (f"{at}[1].sender", "BAD_VALUE"),
         (f"{at}[2].text", "TOO_LARGE"),
     ]
+    assert [each.kind for each in reply.new_alerts] == [DISTRESS]
     assert "Zebulon" not in str(reply)
     assert refusal(assess, server, *bad).field == f"{at}[0].time"
 
