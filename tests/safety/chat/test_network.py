@@ -89,6 +89,8 @@ def test_a_bad_encoder_is_named(tmp_path):
         read_pretrained(tmp_path / "absent")
     with pytest.raises(InvalidInput, match=r"is no BERT.*gpt2"):
         read_pretrained(write_encoder(tmp_path, model_type="gpt2"))
+    with pytest.raises(InvalidInput, match="num_attention_heads"):
+        read_pretrained(write_encoder(tmp_path, num_attention_heads=0))
     encoder = read_pretrained(write_encoder(tmp_path, num_hidden_layers=3))
     with pytest.raises(InvalidInput, match=r"lacks the weights encoder\.layer\.2"):
         Transformer(GraphBuilder(), encoder).hidden_states()

@@ -1,5 +1,7 @@
+import json
 import logging
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -23,8 +25,9 @@ def model():
 
 def read(model, *texts, encode=True):
     reader = CallReader(model)
-    if reader.plan(texts) and encode:
-        reader.encode()
+    for step in reader.plan(texts):
+        if encode:
+            step()
     return [reader.correct(text, cues_in(text)) for text in texts], reader.fallbacks
 
 
@@ -77,6 +80,26 @@ def test_text_past_the_bound_falls_to_the_word_lists_until_it_is_resent(model):
     assert (found[200:], fallbacks) == ([0, Cue.DISTRESS], ["CHAT_WORD_LISTS", "CHAT_TOO_LONG"])
     found, fallbacks = read(model, *texts)
     assert (found[200], fallbacks) == (Cue.DISTRESS, [])
+
+
+def test_the_end_of_a_long_transcript_is_read_first(model):
+    small_talk = " ".join(f"Blue {n} gate." for n in range(500))
+    found = read(model, f"{small_talk} Red mango door")
+    assert found == ([Cue.DISTRESS], ["CHAT_WORD_LISTS", "CHAT_TOO_LONG"])
+
+
+def test_a_text_on_which_the_tokenizer_fails_costs_only_its_own_reading(caplog):
+    manifest, onnx, arrays = tiny_artifact()
+    definition = json.loads(arrays["tokenizer"].tobytes())
+    # It knows the words of the warm-up, and has no token for unknown ones.
+    vocabulary = definition["model"]["vocab"]
+    for old, new in (("?", "a"), ("melon", "first"), ("olive", "message")):
+        vocabulary[new] = vocabulary.pop(old)
+    arrays = {**arrays, "tokenizer": np.frombuffer(json.dumps(definition).encode(), np.uint8)}
+    model = ChatModel(Version("chat", 1, manifest, onnx, arrays))
+    found = read(model, "Zebulon has a knife", "Zebulon is late", "red mango door")
+    assert found == ([Cue.DISTRESS, 0, Cue.DISTRESS], ["CHAT_WORD_LISTS", "CHAT_MODEL_FAILED"])
+    assert caplog.messages == ["chat model failed"]
 
 
 def test_the_word_lists_answer_for_a_model_that_is_absent_busy_or_failing(

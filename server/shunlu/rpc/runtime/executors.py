@@ -5,7 +5,7 @@ import logging
 import math
 import threading
 import traceback
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -229,11 +229,15 @@ class BackgroundExecutor(CancellableExecutor):
 class BestEffortExecutor(BackgroundExecutor):
     """Runs work that a call can do without. Its overload delays a call, but never fails one."""
 
-    async def try_run(self, work: Callable[[], None], spare_s: float) -> None:
-        """Returns when the work is done, shed or overdue. Work that has started goes on."""
+    async def try_run(self, steps: Iterable[Callable[[], None]], spare_s: float) -> None:
+        """Returns when the steps are done, shed or overdue. A step that has started goes on.
+
+        Each step queues anew, so calls are served round-robin, and a long one starves no other.
+        """
         with suppress(Exhausted, TimeoutError):
             async with asyncio.timeout(min(self._max_wait_s, spare_s)):
-                await self.run(work)
+                for step in steps:
+                    await self.run(step)
 
 
 class InlineExecutor(BoundedExecutor):

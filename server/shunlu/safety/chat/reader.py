@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Callable, Iterable
+from functools import partial
 
 from shunlu.errors import InvalidInput
 from shunlu.safety.chat.model import CUES, ChatModel
@@ -45,7 +46,7 @@ def combined(text: str, listed: Cue, classify: Callable[[str], Cue | None]) -> C
 
 
 class CallReader:
-    """Reads the texts of one call. Only `encode` runs the model, so the rest may run anywhere."""
+    """Reads the texts of one call. Only the steps of its `plan` run the model."""
 
     def __init__(self, model: ChatModel | None, *, has_failed: bool = False) -> None:
         """`has_failed` says that a model is promoted, but did not load."""
@@ -59,38 +60,36 @@ class CallReader:
         """Says whether the word lists have answered in the model's place, and why."""
         return [name for name in FALLBACKS if name in self._fallbacks]
 
-    def plan(self, texts: Iterable[str]) -> bool:
-        """Chooses new passages up to the bound, in order. Tells whether `encode` has work."""
+    def plan(self, texts: Iterable[str]) -> list[Callable[[], None]]:
+        """Returns a step for each new passage, up to the bound. A text's latest words come first."""
         if not self._model:
-            return False
+            return []
         left_bytes = MAX_NEW_BYTES
-        for passage in (passage for text in texts for passage in passages_of(text)):
+        for passage in (each for text in texts for each in reversed(passages_of(text))):
             if passage not in self._planned and self._model.cache.get(passage) is None:
                 if (left_bytes := left_bytes - max(len(passage.encode()), _MIN_PASSAGE_BYTES)) < 0:
                     break
                 self._planned[passage] = None
-        return bool(self._planned)
-
-    def encode(self) -> None:
-        assert self._model
-        try:
-            for passage in self._planned:
-                self._model.classify(passage)
-        except InvalidInput:
-            # The error is left out, since a library's message might quote the text.
-            log.error("chat model failed", extra={"model": self._model.name})
-            self._has_failed = True
+        return [partial(self._classify, self._model, passage) for passage in self._planned]
 
     def correct(self, text: str, listed: Cue) -> Cue:
         if self._model:
-            return combined(text, listed, self._cached)
+            return combined(text, listed, partial(self._cached, self._model))
         if not text.isspace():
             self._fallbacks |= {WORD_LISTS, MODEL_FAILED} if self._has_failed else {WORD_LISTS}
         return listed
 
-    def _cached(self, passage: str) -> Cue | None:
-        assert self._model
-        if (found := self._model.cache.get(passage)) is None:
+    def _classify(self, model: ChatModel, passage: str) -> None:
+        try:
+            model.classify(passage)
+        except InvalidInput:
+            if not self._has_failed:
+                # The error is left out, since a library's message might quote the text.
+                log.error("chat model failed", extra={"model": model.name})
+            self._has_failed = True
+
+    def _cached(self, model: ChatModel, passage: str) -> Cue | None:
+        if (found := model.cache.get(passage)) is None:
             unfinished = MODEL_FAILED if self._has_failed else MODEL_BUSY
             self._fallbacks |= {WORD_LISTS, unfinished if passage in self._planned else TOO_LONG}
         return found

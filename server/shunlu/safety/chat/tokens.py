@@ -17,6 +17,7 @@ class TokenEmbedder:
     def __init__(self, name: str, arrays: Arrays, max_tokens: int) -> None:
         from tokenizers import Tokenizer
 
+        self._name = name
         self._table, self._scales = arrays["word_embeddings"], arrays["word_scales"]
         self._max_tokens = max_tokens
         definition = arrays["tokenizer"].tobytes()
@@ -32,9 +33,13 @@ class TokenEmbedder:
         """Returns one array of [tokens, width], or several if the encoder's limit requires it."""
         # Capitals would split common words into rare tokens.
         plain = unicodedata.normalize("NFKC", passage).lower()
-        encoding = self._tokenizer.encode(
-            plain, encode_special_tokens=True, padding=None, truncation=None
-        )
+        try:
+            encoding = self._tokenizer.encode(
+                plain, encode_special_tokens=True, padding=None, truncation=None
+            )
+        except Exception as error:  # noqa: BLE001 - its message might quote the text
+            message = f"the tokenizer of {self._name} failed on a text: {type(error).__name__}."
+            raise InvalidInput("BAD_MODEL", message) from None
         ids = np.array(encoding.ids, np.int64)
         parts = (ids[at : at + self._max_tokens] for at in range(0, len(ids), self._max_tokens))
         return [self._table[part] * self._scales[part] for part in parts]

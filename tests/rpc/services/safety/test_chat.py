@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 import time
+from functools import partial
 from itertools import count
 
 import pytest
@@ -146,19 +147,39 @@ def test_a_report_with_too_much_text_loses_only_the_oldest(server):
     assert (rejected.field, rejected.reason) == ("conversation.chat.messages[0].text", "TOO_LARGE")
 
 
+def test_a_report_with_too_many_messages_loses_only_the_oldest(server):
+    older = [said("ok", time={"seconds": NOW_S - 1})] * 600
+    messages = *older, said("救命"), *older
+    reply = report(server, *messages)
+    assert [each.kind for each in reply.new_alerts] == [DISTRESS]
+    (rejected,) = reply.rejected
+    assert (rejected.field, rejected.reason) == ("conversation.chat.messages", "TOO_LARGE")
+    assert "has 1,201 messages; the limit is 1,000" in refusal(assess, server, *messages).message
+
+
 def test_a_call_goes_on_when_the_chat_pool_is_stuck():
     async def attempt():
         pool, release, done = BestEffortExecutor("chat", 1, 600), threading.Event(), []
-        await pool.try_run(release.wait, spare_s=0.01)
-        await pool.try_run(lambda: done.append("overdue"), spare_s=0.01)
+        await pool.try_run([release.wait], spare_s=0.01)
+        await pool.try_run([lambda: done.append("overdue")], spare_s=0.01)
         pool.unfinished += 10_000
-        await pool.try_run(lambda: done.append("shed"), spare_s=math.inf)
+        await pool.try_run([lambda: done.append("shed")], spare_s=math.inf)
         pool.unfinished -= 10_000
         release.set()
-        await pool.try_run(lambda: done.append(threading.current_thread().name), math.inf)
+        await pool.try_run([lambda: done.append(threading.current_thread().name)], math.inf)
         return done
 
     assert asyncio.run(attempt()) == ["chat"]
+
+
+def test_a_long_call_does_not_starve_a_short_one():
+    async def attempt():
+        pool, done = BestEffortExecutor("chat", 1, 600), []
+        calls = ([partial(done.append, step) for step in steps] for steps in ("abcd", "!"))
+        await asyncio.gather(*(pool.try_run(steps, math.inf) for steps in calls))
+        return "".join(done)
+
+    assert asyncio.run(attempt()) == "a!bcd"
 
 
 def test_a_server_imports_nothing_of_the_extra():

@@ -1,11 +1,11 @@
 """Reads the chat and calls of a request. No error quotes their text."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple
+from heapq import nlargest
+from typing import NamedTuple, TypeVar
 
 from shunlu.errors import InvalidInput, attempt
-from shunlu.limits import check_at_most
 from shunlu.rpc.runtime.dispatch import Call
 from shunlu.rpc.runtime.executors import BestEffortExecutor, Deferred
 from shunlu.rpc.services.safety.risk_messages import parse_party, required_time
@@ -19,6 +19,7 @@ MAX_CONTACTS = 1000
 MAX_CONVERSATION_BYTES = 200_000
 
 _MESSAGES, _CALLS = "conversation.chat.messages", "conversation.calls.calls"
+_Sent = TypeVar("_Sent", pb.ChatMessage, pb.PhoneCall)
 
 
 class Said(NamedTuple):
@@ -63,9 +64,9 @@ class ChatReading:
     def _read(self, sent: pb.Conversation, texts: Sequence[_Text], call: Call) -> Said:
         if not isinstance(reader := call.resumed, CallReader):
             reader = self._assessor.chat_reader()
-            if reader.plan(each.text for each in texts):
+            if steps := reader.plan(each.text for each in texts):
                 call.resumed = reader
-                raise Deferred(partial(self._pool.try_run, reader.encode))
+                raise Deferred(partial(self._pool.try_run, steps))
         messages, calls = [], []
         for party, time_s, text, field, duration_s in texts:
             if duration_s is None:
@@ -84,11 +85,9 @@ def _checked(sent: pb.Conversation) -> tuple[list[_Text], list[InvalidInput]]:
 
     Messages come before transcripts and the latest first, since the bounds cut from the end.
     """
-    check_at_most(len(sent.chat.messages), MAX_CONTACTS, "messages", _MESSAGES)
-    check_at_most(len(sent.calls.calls), MAX_CONTACTS, "calls", _CALLS)
     items = [
-        *(attempt(_message, x, f"{_MESSAGES}[{i}].") for i, x in enumerate(sent.chat.messages)),
-        *(attempt(_call, x, f"{_CALLS}[{i}].") for i, x in enumerate(sent.calls.calls)),
+        *_latest(sent.chat.messages, _message, "messages", _MESSAGES),
+        *_latest(sent.calls.calls, _call, "calls", _CALLS),
     ]
     rejected = [item for item in items if isinstance(item, InvalidInput)]
     valid = [item for item in items if isinstance(item, _Text)]
@@ -101,6 +100,19 @@ def _checked(sent: pb.Conversation) -> tuple[list[_Text], list[InvalidInput]]:
             why = f"takes the conversation's text past its limit, {MAX_CONVERSATION_BYTES:,} bytes."
             rejected.append(InvalidInput("TOO_LARGE", why, item.field))
     return kept, rejected
+
+
+def _latest(
+    sent: Sequence[_Sent], parse: Callable[[_Sent, str], _Text], what: str, field: str
+) -> list[_Text | InvalidInput]:
+    """Parses the latest items up to the limit. One error stands for all the older ones."""
+    kept: Sequence[int] = range(len(sent))
+    excess = []
+    if len(sent) > MAX_CONTACTS:
+        kept = sorted(nlargest(MAX_CONTACTS, kept, key=lambda i: (sent[i].time.seconds, i)))
+        why = f"has {len(sent):,} {what}; the limit is {MAX_CONTACTS:,}."
+        excess.append(InvalidInput("TOO_LARGE", why, field))
+    return [*excess, *(attempt(parse, sent[i], f"{field}[{i}].") for i in kept)]
 
 
 def _message(sent: pb.ChatMessage, at: str) -> _Text:

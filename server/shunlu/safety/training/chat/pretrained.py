@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 import msgspec
 import numpy as np
@@ -15,16 +15,17 @@ from shunlu.errors import InvalidInput, Unavailable
 _FILES = "config.json", "tokenizer.json", "model.safetensors"
 _HUB_NAME = r"\w[\w.-]*/\w[\w.-]*"
 _FLAG = "--encoder"
+_Count = Annotated[int, msgspec.Meta(ge=1)]
 
 
 class Architecture(msgspec.Struct, frozen=True):
     """These fields are those of a Transformers config.json."""
 
     model_type: Literal["bert", "roberta", "xlm-roberta"]
-    hidden_size: int
-    num_hidden_layers: int
-    num_attention_heads: int
-    max_position_embeddings: int
+    hidden_size: _Count
+    num_hidden_layers: _Count
+    num_attention_heads: _Count
+    max_position_embeddings: _Count
     layer_norm_eps: float = 1e-12
     pad_token_id: int = 1
     hidden_act: Literal["gelu"] = "gelu"
