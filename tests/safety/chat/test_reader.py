@@ -37,8 +37,10 @@ def test_the_model_decides_its_cues_and_the_word_lists_the_rest(model):
     assert found == ([Cue.DISTRESS, Cue.PHONE, 0, 0], [])
 
 
-@pytest.mark.parametrize("cry", ["救命", "幫我報警", "CALL 911", "help!!", "sos", "please help me"])
-def test_no_model_overrules_a_plain_cry(model, cry):
+@pytest.mark.parametrize(
+    "cry", ["救命", "help!!", "See you soon at the gate. He has a gun", "他有刀"]
+)
+def test_no_model_overrules_the_word_lists_on_distress(model, cry):
     assert not model.classify(cry)
     assert read(model, cry) == ([Cue.DISTRESS], [])
 

@@ -14,7 +14,8 @@ from shunlu.models.folder import open_model
 from shunlu.models.repository import Repository, Version
 from shunlu.safety.chat import extra
 from shunlu.safety.chat.model import CUES, ChatModel
-from shunlu.safety.cues import Cue
+from shunlu.safety.chat.reader import correct_by
+from shunlu.safety.cues import Cue, cues_in
 from shunlu.safety.training.chat import messages, trainer
 from shunlu.safety.training.chat.evaluation import Readings
 from shunlu.safety.training.chat.messages import read_messages, shipped_examples
@@ -88,7 +89,7 @@ def test_the_gate_refuses_a_model_that_loses_to_the_word_lists(train):
     rows = [
         (f"{words} {n}", cues)
         for n in range(100)
-        for words, cues in (("he has a knife", "distress"), ("we are both late", ""))
+        for words, cues in (("pay me in cash", "payment"), ("we are both late", ""))
     ]
     error = train(write("own.csv", [("text", "cues"), *rows]), "--models", "m", "--promote").error
     assert "1.000 for the word lists" in error
@@ -126,6 +127,16 @@ def test_a_bad_table_is_explained_and_not_quoted(train, rows, expected):
     ran = train(write("own.csv", rows), "--out", "out")
     assert expected in ran.error
     assert "zebulon" not in (ran.out + ran.error).lower()
+
+
+def test_labels_are_read_as_people_type_them(tmp_path):
+    both = Cue.DISTRESS | Cue.PAYMENT
+    typed = {"Distress; PAYMENT ": both, '["distress", "payment"]': both}
+    typed |= dict.fromkeys(("", "None", "normal ", "N/A", "0", "-"), 0)
+    rows = [("text", "cues"), *(("hi", x) for x in (*typed, "?", "distress?", "no distress"))]
+    found, notes = read_messages(write(tmp_path / "own.csv", rows), ReadOptions("UTC"))
+    assert [each.cues for each in found] == list(typed.values())
+    assert "Set aside 3 of 11 rows" in notes[0]
 
 
 def test_without_the_extra_the_command_says_what_to_install(train, monkeypatch):
@@ -174,5 +185,7 @@ def test_the_manuals_command_promotes_a_model_that_hears_distress(tmp_path):
     rates = Readings(unseen, model).rates(Cue.DISTRESS)
     assert rates.caught.value >= 0.9
     assert rates.near_misses_flagged.value <= 0.1
+    text = "Thanks, see you soon at the north gate, I'm in the blue coat. He has a gun"
+    assert Cue.DISTRESS in correct_by(model, text, cues_in(text))
     for text in ("I'm afraid I'll be late", "You can pay with PayPal in the app", "我害怕迟到"):
         assert not model.classify(text)

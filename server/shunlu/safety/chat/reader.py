@@ -1,7 +1,6 @@
 """Finds the cues of text with a chat model and the word lists, for servers and for files."""
 
 import logging
-import re
 from collections.abc import Callable, Iterable
 from functools import partial
 
@@ -9,7 +8,6 @@ from shunlu.errors import InvalidInput
 from shunlu.safety.chat.model import CUES, ChatModel
 from shunlu.safety.chat.passages import passages_of
 from shunlu.safety.cues import Cue
-from shunlu.safety.word_lists.matching import normalised
 
 WORD_LISTS = "CHAT_WORD_LISTS"
 MODEL_FAILED, MODEL_BUSY, TOO_LONG = "CHAT_MODEL_FAILED", "CHAT_MODEL_BUSY", "CHAT_TOO_LONG"
@@ -18,14 +16,9 @@ FALLBACKS = WORD_LISTS, MODEL_FAILED, MODEL_BUSY, TOO_LONG
 # This bounds the encoder's work for one call. A passage costs at least as much as 40 bytes do.
 MAX_NEW_BYTES, _MIN_PASSAGE_BYTES = 8000, 40
 
-_DECIDED = Cue(sum(CUES.values()))
-_CRY = re.compile(
-    r"救 ?命|救[救我人]|求救|报个?警|[打拨叫] ?1[12]0|救护车|🆘"
-    r"|\b(sos|mayday|ambulance|help me|(please|send|need) help|(some|any)(one|body) help"
-    r"|(call|dial|ring|get) (the |an )?(911|999|112|110|police|cops))\b"
-    r"|^\W*(help\W*)+$",
-    re.ASCII,
-)
+# The model may add distress but never clear it, since small talk beside a call for help can drown
+# it in the passage's embedding.
+_OVERRULED = Cue(sum(CUES.values())) & ~Cue.DISTRESS
 
 log = logging.getLogger(__name__)
 
@@ -36,10 +29,7 @@ def combined(text: str, listed: Cue, classify: Callable[[str], Cue | None]) -> C
     `classify` gives None for a passage that it has not read. Then every listed cue stays.
     """
     verdicts = [classify(passage) for passage in passages_of(text)]
-    found = listed if None in verdicts else listed & ~_DECIDED
-    # No model may overrule a plain cry, nor distress in a text that it saw only in pieces.
-    if Cue.DISTRESS in listed and (len(verdicts) != 1 or _CRY.search(normalised(text))):
-        found |= Cue.DISTRESS
+    found = listed if None in verdicts else listed & ~_OVERRULED
     for verdict in filter(None, verdicts):
         found |= verdict
     return found
@@ -61,7 +51,7 @@ class CallReader:
         return [name for name in FALLBACKS if name in self._fallbacks]
 
     def plan(self, texts: Iterable[str]) -> list[Callable[[], None]]:
-        """Returns a step for each new passage, up to the bound. A text's latest words come first."""
+        """Returns a step for each new passage, up to the bound. Each text is read from its end."""
         if not self._model:
             return []
         left_bytes = MAX_NEW_BYTES

@@ -107,7 +107,7 @@ def _latest(
 ) -> list[_Text | InvalidInput]:
     """Parses the latest items up to the limit. One error stands for all the older ones."""
     kept: Sequence[int] = range(len(sent))
-    excess = []
+    excess: list[InvalidInput] = []
     if len(sent) > MAX_CONTACTS:
         kept = sorted(nlargest(MAX_CONTACTS, kept, key=lambda i: (sent[i].time.seconds, i)))
         why = f"has {len(sent):,} {what}; the limit is {MAX_CONTACTS:,}."

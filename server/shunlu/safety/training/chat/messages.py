@@ -23,7 +23,8 @@ _COLUMNS = (
     Column("near", "text", False),
     Column("language", "text", False),
 )
-_NAMES = {"none": Cue(0), **{name.lower(): cue for name, cue in Cue.__members__.items()}}
+_NAMES = {name.lower(): cue for name, cue in Cue.__members__.items()}
+_NO_CUE = "none", "no", "normal", "ordinary", "n/a", "0", "-"
 _TEST_ONE_IN = 5
 _RUN_ON_ONE_IN = 3
 
@@ -107,7 +108,10 @@ def _message(rows: Rows, row: int) -> LabelledMessage:
 
 
 def _cues(cell: str, column: str) -> Cue:
-    names = set(re.findall(r"\w+", unicodedata.normalize("NFKC", cell).casefold()))
+    plain = unicodedata.normalize("NFKC", cell).casefold()
+    # A question mark stays, so that a doubtful label is set aside.
+    names = set() if plain in _NO_CUE else set(re.findall(r"[\w?]+", plain))
     if names - _NAMES.keys():
-        raise InvalidInput("BAD_VALUE", f"has a word that is none of {', '.join(CUES)}.", column)
+        why = f"has a word that is none of {', '.join(CUES)}. Leave it blank for no cue."
+        raise InvalidInput("BAD_VALUE", why, column)
     return Cue(sum(_NAMES[name] for name in names))

@@ -161,7 +161,8 @@ def _tested(artifact: Artifact, tests: Sequence[_TestSet], notes: list[str]) -> 
     for test in tests:
         if len(test.messages) < MIN_UNITS:
             if test.messages:
-                notes.append(f"Your {len(test.messages)} held-out messages are too few to test on.")
+                held_out = f"{len(test.messages)}, where a test needs {MIN_UNITS}"
+                notes.append(f"Too few of your messages are held out: {held_out}.")
             continue
         ours, theirs = Readings(test.messages, model), Readings(test.messages, None)
         holdouts += _holdouts(test, ours, theirs)
@@ -172,12 +173,13 @@ def _tested(artifact: Artifact, tests: Sequence[_TestSet], notes: list[str]) -> 
     metrics: dict[str, dict[str, dict[str, object]]] = {}
     for (source, name, reader), each in rates.items():
         metrics.setdefault(source, {}).setdefault(name, {})[reader] = each._asdict()
+    caveat = "The word lists were written with the examples in view, and do worse on new text."
     caption = "On the held-out fifth, before the refit on all, with 95% confidence intervals:"
     return SafetyTrainResult(
         artifact=with_manifest(artifact, metrics=msgspec.to_builtins(metrics)),
         baseline_name=_WORD_LISTS,
         verdict=_verdict(holdouts),
-        notes=[*notes, caption],
+        notes=[*notes, caveat, caption],
         table=[
             ["messages", "cue", "reader", *HEADER],
             *([*key, *each.cells()] for key, each in rates.items()),
