@@ -94,7 +94,8 @@ def _separations(points: Rows, fixes: Rows, windows: Rows, limits: Limits) -> li
     # Phones move apart only once they have met, or should have at a pickup.
     has_met = np.zeros(MAX_PHONES, np.bool_)
     k, driver = 0, -1
-    for i in range(len(points)):
+    # Coarse fixes alone may have made no window yet.
+    for i in range(len(points) if len(windows) else 0):
         ms, phone = int(points[i]["ms"]), int(points[i]["phone"])
         if fixes[i]["is_jump"]:
             continue

@@ -1,6 +1,7 @@
 """Describes how a phone takes its fixes: how often, by time or by distance, or not at all."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from shunlu_kernels.jit import brief_kernel
 from shunlu_kernels.trace_points import Rows, between_m
@@ -13,13 +14,14 @@ _FROZEN_MS = 30_000
 
 
 @brief_kernel
-def sampling_around(points: Rows, fixes: Rows, last: int) -> tuple[float, bool]:
+def sampling_around(
+    points: Rows, fixes: Rows, own: NDArray[np.int64], last: int
+) -> tuple[float, bool]:
     """Returns the phone's median interval in seconds, and whether it reports by distance.
 
-    The step after `last` is the one in question, so it is no evidence. A phone that reports by
-    distance does not explain that step if it is far longer than the others.
+    `own` indexes the phone's points. The step after `last` is the one in question, so it is no
+    evidence. A phone that reports by distance does not explain it if it is far the longest.
     """
-    own = np.flatnonzero(points["phone"] == points[last]["phone"])
     at = np.searchsorted(own, last)
     own = own[max(at - _NEIGHBOURS, 0) : at + _NEIGHBOURS]
     steps_m = np.array([between_m(fixes[own[i - 1]], fixes[own[i]]) for i in range(1, len(own))])

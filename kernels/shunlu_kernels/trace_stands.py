@@ -13,7 +13,7 @@ ONGOING_STAND = -1
 
 # A cluster is the median place of some windows, and the radius that allows for their noise.
 _Cluster = tuple[float, float, float]
-_NOISE_RADII, _WIDEST_RADII, _DRIVEN_OFF_RADII = 3.0, 2, 4
+_NOISE_RADII, _WIDEST_RADII, DRIVEN_OFF_RADII = 3.0, 2, 4
 _INLIER_SHARE = 0.75
 _EXCURSION_MS = 60_000
 _END_WINDOWS, _ROLLING_WINDOWS = 5, 2
@@ -48,12 +48,12 @@ def stands(
         # The car may still be rolling to a halt at the edge of the cluster.
         for _ in range(min(_ROLLING_WINDOWS, k - start - 1)):
             start += not _is_inside(windows[start], (*cluster[:2], cluster[2] / 2))
-        if _is_planned(windows[start : k + 1], stops, cluster, stop_radius_m + _PLANNED_MARGIN_M):
+        if is_planned(windows[start : k + 1], stops, cluster[0], cluster[1], stop_radius_m):
             k = _furthest_inside(windows, k, len(windows), cluster)
             continue
         limit_s = stand_in_jam_s if _may_be_jam(windows, start, k) else stand_s
         if windows[k]["ms"] - windows[start]["ms"] >= 1000 * max(limit_s, stand_s):
-            end = _driven_off(windows, k, (cluster[0], cluster[1], _DRIVEN_OFF_RADII * radius_m))
+            end = _driven_off(windows, k, (cluster[0], cluster[1], DRIVEN_OFF_RADII * radius_m))
             found.append((start, k, end))
             if end == ONGOING_STAND:
                 break
@@ -101,10 +101,10 @@ def _furthest_inside(windows: Rows, start: int, end: int, cluster: _Cluster) -> 
 
 
 @brief_kernel
-def _is_planned(stand: Rows, stops: Rows, cluster: _Cluster, radius_m: float) -> bool:
+def is_planned(stand: Rows, stops: Rows, x: float, y: float, stop_radius_m: float) -> bool:
     """Looks among the stops of every plan that was in force during the stand."""
     for stop in stops[stops[stand[0]["stop"]]["first"] : stops[stand[-1]["stop"]]["last"] + 1]:
-        if math.hypot(stop["x"] - cluster[0], stop["y"] - cluster[1]) <= radius_m:
+        if math.hypot(stop["x"] - x, stop["y"] - y) <= stop_radius_m + _PLANNED_MARGIN_M:
             return True
     return False
 

@@ -3,7 +3,7 @@
 import pytest
 
 from shunlu.safety.watch.files import read_trips
-from shunlu.safety.watch.watches import PointReport
+from shunlu.safety.watch.watches import PointReport, TripUpdate
 from shunlu.tables import ReadOptions
 from tests.safety.watch.rides import (
     START_S,
@@ -66,6 +66,44 @@ def test_a_clock_that_changes_on_the_way(watches, offset_s):
     alerts = report_live(watches, drive(*TURNING_BACK)[:101], driver_s=offset_s)
     assert timeline(alerts) == [("deviation", 210, 450, None)]
     assert heard(watches) == ["+deviation"]
+
+
+@pytest.mark.parametrize("offset_s", [-60, 60])
+def test_a_small_error_that_is_put_right_moves_no_earlier_point(watches, offset_s):
+    alerts = report_live(watches, STRAIGHT, LEFT_BEHIND, lambda at_s: offset_s * (at_s < 300))
+    assert timeline(alerts) == [("phones_apart", 135, 195, 465)]
+
+
+@pytest.mark.parametrize("driver", [STRAIGHT, LEFT_BEHIND], ids=["moving", "standing"])
+def test_a_retry_that_is_as_late_as_the_clock_is_fast_moves_no_point(watches, driver):
+    fast = skewed(driver[:80], 60)
+    for i, point in enumerate(fast):
+        watches.report("t", PointReport([point], [driver[i]]), START_S + 5 * i)
+        if i == 50:
+            watches.report("t", PointReport([fast[i - 12]]), START_S + 5 * i)
+    track = watches.trace("t", START_S).driver_points()
+    assert [track[i].time_s - START_S for i in (0, -1)] == [0, 395]
+    assert not heard(watches)
+
+
+def test_a_riders_late_first_batch_from_before_the_start_is_no_slow_clock(watches):
+    stops = [stop(1000, is_pickup=True), stop(5000)]
+    watches.update_stops("t", stops, START_S, START_S)
+    watches.report("t", PointReport(STRAIGHT[:81]), START_S + 400)
+    rider = drive((-60, 1000), (100, 1000), (250, 2500))
+    assert watches.report("t", PointReport((), rider), START_S + 400).alerts == ()
+
+
+def test_a_clock_that_is_put_right_between_rides(watches):
+    def follow(at_s, stops, offset_s):
+        points = skewed([STRAIGHT[at_s // 5]], offset_s)
+        watches.follow([TripUpdate("u", stops, START_S + at_s, points)], START_S + at_s)
+
+    follow(0, [stop(5000)], 240)
+    follow(5, [], 240)
+    for at_s in range(400, 450, 5):
+        follow(at_s, [stop(5000)], 0)
+    assert watches.trace("u", START_S).driver_points()[-1].time_s == START_S + 445
 
 
 def test_a_late_first_batch_understates_a_fast_clock_only_until_the_next(watches):

@@ -76,6 +76,19 @@ def test_frozen_phones_in_a_tunnel_are_neither_apart_nor_standing(town):
     assert alerts(town, through(town, 500), riders={"": frozen}) == []
 
 
+def test_the_leap_out_of_a_short_tunnel_is_not_apart():
+    town = draw(
+        "a--b--c--d",
+        ways={"ab": ROAD, "bc": ROAD | {"tunnel": "yes"}, "cd": ROAD},
+        metres_per_edge=900,
+    )
+    places = {t: town.at("a", east_m=10 * t) for t in range(0, 270, 5)}
+    moving = [Point(START_S + t, at.lat, at.lng) for t, at in places.items()]
+    # The gap passes 300 m at 125 s. At 185 s the driver's phone has thawed, but seems to jump.
+    frozen = [moving[18]._replace(time_s=p.time_s) for p in moving[18:36]]
+    assert alerts(town, moving[:18] + frozen + moving[36:], riders={"": moving}) == []
+
+
 def test_a_phone_that_stays_frozen_is_a_stop(town, limit_s):
     ((kind, _, raised_s, _),) = alerts(town, through(town, 1500, is_frozen=True))
     assert (kind, raised_s) == ("abnormal_stop", pytest.approx(200 + limit_s, abs=8))
@@ -93,6 +106,15 @@ def test_the_timer_waits_for_the_far_end(tmp_path, opened, town, limit_s):
         assert heard(watches) == ["+lost_signal"]
 
 
+def test_a_tunnel_is_looked_up_once_with_a_shared_store(tmp_path, town, monkeypatch):
+    points = through(town, 400)
+    with two_processes(tmp_path, roads=town.roads) as watches:
+        watches.start("t", [PlannedStop(town.at("d"))], START_S, START_S)
+        watches.report("t", PointReport(points[:-1]), START_S + 800)
+        monkeypatch.delattr("shunlu.safety.watch.silences.tunnel_drive_s")
+        assert watches.report("t", PointReport(points[-1:]), START_S + 800).alerts == ()
+
+
 def by_distance(*waypoints):
     """The phone reports each 50 m."""
     times_s, easts = np.array(waypoints, float).T
@@ -108,6 +130,20 @@ TO_A_HALT = (0, 0), (100, 1000), (130, 1050), (230, 2050)
 def test_a_phone_that_reports_by_distance_is_silent_while_it_stands(stood_s, expected):
     points = by_distance(*TO_A_HALT, (230 + stood_s, 2050), (525 + stood_s, 5000))
     assert [alert.kind for alert in judged(points)] == expected
+
+
+@pytest.mark.parametrize(("stops", "expected"), [([], ["abnormal_stop"]), ([stop(3350)], [])])
+def test_its_stand_counts_after_a_halt_from_full_speed(stops, expected):
+    # The last window begins at 180 s, 350 m before the stand.
+    waypoints = (0, 0), (40, 1000), (100, 1050), (194, 3410), (1994, 3410), (2058, 5000)
+    assert [x.kind for x in judged(by_distance(*waypoints), [*stops, stop(5000)])] == expected
+
+
+def test_a_phone_that_once_missed_a_fix_in_a_queue_is_still_lost_after_a_gap():
+    before = drive((0, 0), (60, 900), (90, 960), (150, 1860), every_s=15)
+    del before[5]
+    points = before + drive((1950, 2310), (2130, 5000), every_s=15)
+    assert [alert.kind for alert in judged(points)] == ["lost_signal"]
 
 
 def test_such_a_phone_is_lost_if_it_turns_up_far_away():

@@ -4,21 +4,26 @@ No fix arrives before it is taken, so a clock that is ahead shows at once. One t
 like a late batch, unless its fixes also come from before the trip began.
 """
 
+import math
 from collections.abc import Sequence
 from itertools import pairwise
+
+import numpy as np
+from msgspec.structs import replace
 
 from shunlu.errors import InvalidInput
 from shunlu.safety.watch.plans import centre_of
 from shunlu.safety.watch.points import ReportedPoint
 from shunlu.safety.watch.trip import Clock, WatchedTrip
 from shunlu_kernels.trace_clocks import lag_ms
-from shunlu_kernels.trace_points import DRIVER, SLOT_MS
+from shunlu_kernels.trace_points import DRIVER, SLOT_MS, Rows, project
 
 MAX_OFFSET_S = 900
 TOLERANCE_S = 15
 # A phone that reports this soon after the start is live. Later, the trip may be a replay.
 _PROMPT_S = 180
 _LEAP_S = 120
+_RECENT_POINTS = 10
 _SLOT_S = SLOT_MS // 1000
 
 Batch = Sequence[ReportedPoint | InvalidInput]
@@ -31,7 +36,7 @@ def corrected(trip: WatchedTrip, phone: int, batch: Batch, now_s: float) -> Batc
         return batch
     clock = trip.clock(phone)
     if not (clock.is_live and abs(max(times_s) - clock.offset_s - now_s) <= TOLERANCE_S):
-        _update(trip, phone, sorted(times_s), now_s)
+        _update(trip, phone, batch, sorted(times_s), now_s)
     if not (offset_s := trip.clock(phone).offset_s):
         return batch
     return [
@@ -55,9 +60,10 @@ def align_riders(trip: WatchedTrip) -> None:
         if not (change_s := lag_s - rider.lag_s):
             continue
         if rider.is_live and not driver.is_live:
-            trip.set_clock(DRIVER, Clock(driver.offset_s - change_s), moves_points=True)
+            clock = replace(driver, offset_s=driver.offset_s - change_s)
+            trip.set_clock(DRIVER, clock, moves_points=True)
         else:
-            clock = Clock(rider.offset_s + change_s, rider.is_live, lag_s)
+            clock = replace(rider, offset_s=rider.offset_s + change_s, lag_s=lag_s)
             trip.set_clock(phone, clock, moves_points=True)
 
 
@@ -73,26 +79,51 @@ def align_spans(trip: WatchedTrip) -> None:
             trip.set_clock(phone, Clock(_rounded(first_s)), moves_points=True)
 
 
-def _update(trip: WatchedTrip, phone: int, times_s: Sequence[float], now_s: float) -> None:
-    offset_s = trip.clock(phone).offset_s
+def _update(
+    trip: WatchedTrip, phone: int, batch: Batch, times_s: Sequence[float], now_s: float
+) -> None:
+    clock = trip.clock(phone)
+    offset_s = clock.offset_s
     newest_s = _newest_s(times_s, now_s + offset_s)
     lead_s, seen = newest_s - offset_s - now_s, Clock(_rounded(newest_s - now_s), is_live=True)
     if abs(lead_s) <= TOLERANCE_S:
-        trip.set_clock(phone, Clock(offset_s, is_live=True), moves_points=False)
+        trip.set_clock(phone, replace(clock, is_live=True, lag_s=0), moves_points=False)
         return
-    if abs(seen.offset_s) > MAX_OFFSET_S:
+    # A batch that is merely late changes no clock, unless it is the phone's first.
+    is_right = bool(offset_s) and not seen.offset_s
+    is_late = lead_s < 0 and not is_right and times_s[0] >= trip.start_s - TOLERANCE_S
+    if is_late or abs(seen.offset_s) > MAX_OFFSET_S:
         return
-    kept_ms = trip.points["ms"][trip.points["phone"] == phone]
-    if not len(kept_ms):
-        if lead_s > 0 or _is_behind(trip, times_s[0], seen.offset_s):
-            trip.set_clock(phone, seen, moves_points=False)
-        return
-    gap_s = times_s[0] - offset_s - trip.time_s(int(kept_ms[-1]))
-    if lead_s > 0:
-        # After a gap as long, the clock was set forward. Otherwise the earlier batches were late.
-        trip.set_clock(phone, seen, moves_points=gap_s < max(lead_s - _SLOT_S, _LEAP_S))
-    elif offset_s and not seen.offset_s and gap_s < 0:  # The clock has been put right.
-        trip.set_clock(phone, seen, moves_points=False)
+    first = min(each for each in batch if not isinstance(each, InvalidInput))
+    kept, first_ms = trip.points[trip.points["phone"] == phone], trip.ms(first.time_s - offset_s)
+    if not len(kept):
+        if lead_s > 0 or is_right or _is_behind(trip, first.time_s, seen.offset_s):
+            # An old batch may yet prove to have been late, so it confirms nothing.
+            trip.set_clock(phone, replace(seen, is_live=lead_s > 0), moves_points=False)
+    elif lead_s > 0:
+        has_changed = clock.was_set_back or _was_set_forward(kept, first_ms, lead_s)
+        trip.set_clock(phone, seen, moves_points=not has_changed)
+    elif is_right and _was_set_back(kept, first, first_ms):
+        trip.set_clock(phone, replace(seen, was_set_back=True), moves_points=False)
+
+
+def _was_set_forward(kept: Rows, first_ms: int, lead_s: float) -> bool:
+    """Such a clock leaves a gap as long as its lead. With none, the earlier batches were late."""
+    gap_s = (first_ms - int(kept["ms"][-1])) / 1000
+    intervals_s = np.diff(kept["ms"][-_RECENT_POINTS:]) / 1000
+    # A short gap may also be a batch that was overtaken, so it must match the lead.
+    matches = len(intervals_s) and abs(gap_s - np.median(intervals_s) - lead_s) <= 2 * _SLOT_S
+    return bool(matches) or gap_s >= max(lead_s - _SLOT_S, _LEAP_S)
+
+
+def _was_set_back(kept: Rows, first: ReportedPoint, first_ms: int) -> bool:
+    """Such a fix lies at the track's end. A late or repeated one lies where the track then was."""
+    centre = first.lat, first.lng, math.cos(math.radians(first.lat))
+    then_m, latest_m = (
+        math.hypot(*project(each["lat_e6"] / 1e6, each["lng_e6"] / 1e6, centre))
+        for each in (kept[np.abs(kept["ms"] - first_ms).argmin()], kept[-1])
+    )
+    return bool(first_ms < kept["ms"][-1]) and latest_m <= then_m
 
 
 def _is_behind(trip: WatchedTrip, first_s: float, offset_s: float) -> bool:

@@ -17,7 +17,7 @@ from shunlu.safety.watch.measuring import measure
 from shunlu.safety.watch.plans import centre_of
 from shunlu.safety.watch.silences import Silences
 from shunlu.safety.watch.trip import WatchedTrip
-from shunlu_kernels.trace_episodes import LOST_SIGNAL, Limits, episodes
+from shunlu_kernels.trace_episodes import ABNORMAL_STOP, LOST_SIGNAL, Limits, episodes
 from shunlu_kernels.trace_points import UNCHANGED, Rows
 from shunlu_kernels.trace_scores import CLEARED, FLAGGED, score, still_valid
 from shunlu_kernels.trace_windows import build_windows
@@ -124,6 +124,10 @@ class AlertDetector:
 def _unexplained(trip: WatchedTrip, episodes: list[Episode], silences: Silences) -> list[Episode]:
     """Drops what a tunnel or a phone's rate explains, and adds a silence that the server saw."""
     found = [kept for each in episodes if (kept := silences.unexplained(each))]
+    stands = [each for each in found if each.kind == ABNORMAL_STOP]
+    for stand in filter(None, map(silences.long_stand, episodes)):
+        if not any(x.start_ms < stand.end_ms and stand.start_ms < x.end_ms for x in stands):
+            found.append(stand)
     if trip.is_silent and not any(each.is_silence for each in found):
         silence = silences.latest()
         if trip.time_s(silence.alert_ms) <= (trip.paused_s or math.inf):

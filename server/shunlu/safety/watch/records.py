@@ -43,6 +43,7 @@ class StoredWatch(msgspec.Struct, frozen=True, gc=False):
     accuracies: bytes = b""
     clocks: tuple[Clock, ...] = ()
     grace_s: float = 0.0
+    tunnel_drives_s: dict[tuple[int, ...], float] | None = None
 
 
 class WatchState(StrEnum):
@@ -112,6 +113,7 @@ class Watch(msgspec.Struct, gc=False):
         trip.measures = np.frombuffer(saved.measures, MEASURE).copy()
         trip.conversation, trip.alerts, trip.raised = saved.conversation, saved.alerts, saved.raised
         trip.newest_s, trip.is_silent = saved.newest_s, saved.is_silent
+        trip.tunnel_drives_s = saved.tunnel_drives_s
         times_s = saved.active_s, saved.heard_s, saved.waiting_s
         return cls(trip, *times_s, saved.told_ids, record.version, saved.grace_s)
 
@@ -177,6 +179,7 @@ class Watch(msgspec.Struct, gc=False):
             accuracies,
             trip.clocks,
             self.grace_s,
+            trip.tunnel_drives_s,
         )
 
 

@@ -1,8 +1,11 @@
 """Decides how long a phone may be silent or frozen, from its own rate and the map's tunnels."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from shunlu.roads.network import Roads
 from shunlu.safety.settings import WatchSettings
@@ -16,6 +19,7 @@ from shunlu.safety.watch.tunnels import tunnel_drive_s
 from shunlu_kernels.trace_episodes import ABNORMAL_STOP, LOST_SIGNAL, ONGOING, PHONES_APART
 from shunlu_kernels.trace_points import DRIVER, Rows
 from shunlu_kernels.trace_sampling import frozen_since, sampling_around
+from shunlu_kernels.trace_stands import DRIVEN_OFF_RADII, is_planned
 
 _TUNNEL_FACTOR = 1.5
 _MISSED_FIXES = 3
@@ -31,11 +35,11 @@ class Silences:
     windows: Rows
     roads: Roads | None
     settings: WatchSettings
+    _by_phone: dict[int, tuple[NDArray[np.int64], NDArray[np.int64]]] = field(default_factory=dict)
 
     def latest(self) -> Episode:
         """Returns the silence since the driver's newest point, with the time at which it is due."""
-        points = self.trip.points
-        heard_ms = int(points["ms"][points["phone"] == DRIVER].max(initial=0))
+        heard_ms = int(self._own(DRIVER)[1].max(initial=0))
         due_ms = heard_ms + self._limit_ms(heard_ms)
         return Episode(LOST_SIGNAL, DRIVER, heard_ms, due_ms, ONGOING, self._window_at(heard_ms))
 
@@ -58,6 +62,23 @@ class Silences:
         window = episode.window if episode.kind == LOST_SIGNAL else self._window_at(due_ms)
         return episode._replace(alert_ms=due_ms, window=window)
 
+    def long_stand(self, gap: Episode) -> Episode | None:
+        """Returns the abnormal stop in a gap, which the windows at its ends may be too far to show.
+
+        So few fixes cannot rule out a jam.
+        """
+        due_ms = gap.start_ms + round(1000 * self.settings.stand_in_jam_s)
+        if gap.kind != LOST_SIGNAL or gap.end_ms < due_ms or gap.window < 0:
+            return None
+        if not self._was_stand(gap):
+            return None
+        fix = self.fixes[self._index(DRIVER, gap.start_ms)]
+        span = self.windows[gap.window : self._window_at(gap.end_ms) + 1]
+        radius_m = float(self.settings.stop_radius_m)
+        if is_planned(span, self.trip.stop_rows(), fix["x"], fix["y"], radius_m):
+            return None
+        return gap._replace(kind=ABNORMAL_STOP, alert_ms=due_ms)
+
     def _may_be_clock(self, gap: Episode) -> bool:
         """A late first fix looks like a clock that is ahead, unless the server saw the silence."""
         if gap.start_ms or gap.end_ms > 1000 * MAX_OFFSET_S or self._index(DRIVER, 0) >= 0:
@@ -68,21 +89,28 @@ class Silences:
     def _was_stand(self, gap: Episode) -> bool:
         """A phone that reports by distance, and goes on from where it was, has only stood."""
         last = self._index(DRIVER, gap.start_ms)
-        has_ends = last >= 0 and gap.end_ms != ONGOING
-        return has_ends and sampling_around(self.trip.points, self.fixes, last)[1]
+        if last < 0 or gap.end_ms == ONGOING or not self._sampling(last)[1]:
+            return False
+        before, after = self.fixes[last], self.fixes[self._index(DRIVER, gap.end_ms)]
+        moved_m = math.hypot(after["x"] - before["x"], after["y"] - before["y"])
+        return moved_m <= DRIVEN_OFF_RADII * self.settings.stand_radius_m
 
     def _limit_ms(self, heard_ms: int) -> int:
         settings = self.settings
         limit_s = settings.lost_signal_s
         if (last := self._index(DRIVER, heard_ms)) >= 0:
-            every_s, is_by_distance = sampling_around(self.trip.points, self.fixes, last)
+            every_s, is_by_distance = self._sampling(last)
             own_s = max(_MISSED_FIXES * every_s, settings.stand_s if is_by_distance else 0)
             limit_s = max(limit_s, min(own_s, settings.stand_in_jam_s), self._tunnel_limit_s(last))
         return round(1000 * limit_s)
 
     def _thaw_due_ms(self, phone: int, ms: int) -> int:
         """Some phones repeat their last fix in a tunnel, where others fall silent."""
-        if (first := frozen_since(self.trip.points, self._index(phone, ms))) < 0:
+        last = self._index(phone, ms)
+        # The first fixes after the tunnel look like jumps, so the frozen one still counts.
+        while last >= 0 and self.fixes[last]["is_jump"]:
+            last = self._index(phone, self.trip.points[last]["ms"] - 1)
+        if (first := frozen_since(self.trip.points, last)) < 0:
             return -ONGOING
         return int(self.trip.points["ms"][first]) + round(1000 * self._tunnel_limit_s(first))
 
@@ -97,17 +125,31 @@ class Silences:
             latest = trip.points[np.flatnonzero(is_used[: last + 1])[-_MATCHED_FIXES:]]
             window = self.windows[k]
             leg = place_of(self.windows[window["leg_start"]]), trip.stops[window["stop"]].place
-            within_s = sampling_around(trip.points, self.fixes, last)[0] + _PORTAL_SLACK_S
+            within_s = self._sampling(last)[0] + _PORTAL_SLACK_S
             fixes = unpacked(latest, point["phone"], trip.zero_s)
             cache[key] = tunnel_drive_s(self.roads, fixes, leg, within_s)
         return cache[key] and _TUNNEL_FACTOR * cache[key] + self.settings.lost_signal_s
 
+    def _sampling(self, last: int) -> tuple[float, bool]:
+        own, _ = self._own(self.trip.points[last]["phone"])
+        return sampling_around(self.trip.points, self.fixes, own, last)
+
+    def _own(self, phone: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """Returns the indices and times of a phone's points, so that no gap scans the trip."""
+        if phone not in self._by_phone:
+            own = np.flatnonzero(self.trip.points["phone"] == phone)
+            self._by_phone[phone] = own, self.trip.points["ms"][own].astype(np.int64)
+        return self._by_phone[phone]
+
     def _index(self, phone: int, ms: int) -> int:
         """Finds the phone's last point up to that time, or gives -1."""
-        points = self.trip.points
-        return int(
-            np.flatnonzero((points["phone"] == phone) & (points["ms"] <= ms)).max(initial=-1)
-        )
+        own, times_ms = self._own(phone)
+        count = times_ms.searchsorted(ms, "right")
+        return int(own[count - 1]) if count else -1
+
+    @cached_property
+    def _windows_ms(self) -> NDArray[np.int64]:
+        return np.ascontiguousarray(self.windows["ms"])
 
     def _window_at(self, ms: int) -> int:
-        return int(self.windows["ms"].searchsorted(ms, "right")) - 1
+        return int(self._windows_ms.searchsorted(ms, "right")) - 1

@@ -84,6 +84,8 @@ class Clock(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """A point has arrived at its corrected time, which confirms the offset."""
     lag_s: float = 0.0
     """This part of a rider's offset was found by aligning their track with the driver's."""
+    was_set_back: bool = False
+    """A late batch may have looked like that, so the next offset moves no earlier point."""
 
 
 _UNKNOWN_CLOCK = Clock()

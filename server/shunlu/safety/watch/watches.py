@@ -26,9 +26,10 @@ from shunlu.safety.watch.records import Trace, Watch, WatchState
 from shunlu.safety.watch.shared_trip_store import SharedTripStore
 from shunlu.safety.watch.trip import CLOCK_SLACK_S, MAX_TRIP_S, EarlierRides, WatchedTrip
 from shunlu.safety.watch.trip_store import Start, TripStore, trip_over
-from shunlu_kernels.trace_points import DRIVER, UNCHANGED
+from shunlu_kernels.trace_points import DRIVER, UNCHANGED, project
 from shunlu_kernels.trace_sampling import frozen_since
 from shunlu_kernels.trace_scores import score
+from shunlu_kernels.trace_stands import is_planned
 
 _DUE_PER_ROUND = 2000
 
@@ -209,6 +210,7 @@ class Watches(Domain):
         trip.track(tolerance_m=1)
         self._detector.silence_limit_s(trip, roads)
         frozen_since(trip.points, 0)
+        is_planned(windows, trip.stop_rows(), *project(0.0, 0.0, (0.0, 0.0, 1.0)), 0.0)
 
     def _check_on_map(self, stops: Sequence[PlannedStop]) -> None:
         if roads := self._roads():
