@@ -46,6 +46,15 @@ def test_alerts_and_a_map_whatever_the_order_of_the_rows():
     assert scan(rows[::-1] + rows[::3])[1] == alerts
 
 
+def test_a_call_for_help_is_an_alert_or_is_named_if_its_trip_has_no_points():
+    rows = rows_of("seen", (0, 0), (500, 5000))
+    texts = {"seen": "救命", "unseen": "he has a knife", "calm": "on my way"}
+    said = [(id, rows[9][1], "rider", text) for id, text in texts.items()]
+    printed, alerts = scan(rows, "--chat", write("chat.csv", "trip_id time sender text", said))
+    assert [(a["trip_id"], a["kind"]) for a in alerts] == [("seen", "distress")]
+    assert "and so no alert: unseen." in " ".join(printed.split())
+
+
 def test_stops_replace_the_last_point():
     stops = [
         ("t", 0, place(5000).lng, 2),

@@ -405,6 +405,7 @@ def _trips(
     from shunlu.models.input_checks import check_inputs
     from shunlu.safety.training.conversations import Conversations
     from shunlu.safety.watch.files import check_on_map, read_trips
+    from shunlu.tables.columns import listed
 
     trips, notes = read_trips(points, stops, watch.reading)
     run.say_lines(notes)
@@ -412,6 +413,9 @@ def _trips(
     conversations = Conversations(side, watch.reading)
     conversations.check_shares_ids([trip.id for trip in trips])
     run.say_lines(conversations.notes)
+    if unwatched := conversations.in_distress() - {trip.id for trip in trips}:
+        named = listed(sorted(unwatched))
+        run.say(f"Someone asked for help in trips that have no points, and so no alert: {named}.")
     run.say_lines(check_inputs(conversations.differences(trained), points, skip_checks=skip_checks))
     for trip in trips:
         trip.add_conversation(conversations.of(trip.id, math.inf))

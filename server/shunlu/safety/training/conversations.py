@@ -9,6 +9,7 @@ from shunlu.models.distribution import Distribution
 from shunlu.models.input_checks import is_expected
 from shunlu.safety.chat.reader import correct_by
 from shunlu.safety.conversation import Contact, Conversation, Correction, message, phone_call
+from shunlu.safety.cues import Cue
 from shunlu.safety.risk.inputs import CONVERSATIONS, indicators
 from shunlu.safety.training.tables import (
     TRIP_ID,
@@ -58,6 +59,11 @@ class Conversations:
             for found in (self._messages, self._calls)
         )
         return Conversation().merged(Conversation(messages, calls))
+
+    def in_distress(self) -> set[str]:
+        """Returns the ids of the trips in which someone asked for help."""
+        by_trip = *(self._messages or {}).items(), *(self._calls or {}).items()
+        return {id for id, said in by_trip if any(each.cues & Cue.DISTRESS for each in said)}
 
     def check_shares_ids(self, trip_ids: Sequence[str]) -> None:
         check_shares_ids((self._messages or {}).keys(), trip_ids, "--chat")
