@@ -66,6 +66,14 @@ def test_a_wrong_time_does_not_hide_it(watches, at_s):
     assert len(say(watches, 0, at_s).raised) == 1
 
 
+@pytest.mark.parametrize(("corrected", "source"), [(0, "rules"), (int(Cue.DISTRESS), "chat")])
+def test_the_source_is_the_chat_model_if_the_word_lists_missed_it(watches, corrected, source):
+    watches.start("t", [stop(5000)], START_S, START_S)
+    cry = Contact(START_S, Party.RIDER, int(Cue.DISTRESS), corrected=corrected)
+    (alert,) = watches.report("t", PointReport(conversation=Conversation((cry,))), START_S).raised
+    assert alert.source == source
+
+
 def test_a_call_counts(watches):
     watches.start("t", [stop(5000)], START_S, START_S)
     report = PointReport(conversation=Conversation(calls=cries(5)))

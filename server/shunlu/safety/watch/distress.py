@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from shunlu.geo import Place
+from shunlu.safety.chat.model import CHAT
 from shunlu.safety.conversation import Contact
 from shunlu.safety.cues import Cue
 from shunlu.safety.explanations import Reason
@@ -31,7 +32,7 @@ def distress_alerts(trip: WatchedTrip, windows: Rows | None) -> list[Alert]:
             unmatched.remove(known)
         id = known.id if known else trip.next_alert_id(AlertKind.DISTRESS)
         alert = Alert(id, trip.id, AlertKind.DISTRESS, time_s, time_s, None, None, (reason,))
-        alerts.append(alert)
+        alerts.append(replace(alert, source=CHAT) if contact.corrected & _DISTRESS else alert)
     return [replace(each, place=_place(trip, windows, each.time_s)) for each in alerts + unmatched]
 
 
