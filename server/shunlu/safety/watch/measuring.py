@@ -47,8 +47,13 @@ def measure(trip: WatchedTrip, windows: Rows, first: int, roads: Roads | None) -
         # The score skips a window in which the car stood.
         if k == leg_start or window["is_restart"] or not math.isnan(heading_deg):
             if roads and goal:
-                road_s = _road_s(roads, Point(0, window["lat"], window["lng"]), start, goal)
-                road_s /= route.local_slowdown
+                fix = Point(0, window["lat"], window["lng"])
+                road_s = _road_s(roads, fix, None, start, goal) / route.local_slowdown
+                # Before it counts time as lost, it tries the roads that have the car's heading.
+                has_gained = k and road_s <= trip.measures[k - 1]["road_s"]
+                if not (has_gained or math.isnan(heading_deg)):
+                    headed_s = _road_s(roads, fix, heading_deg, start, goal)
+                    road_s = np.fmin(road_s, headed_s / route.local_slowdown)
             has_every &= not math.isnan(road_s)
         off_route_m = from_line_m(window["x"], window["y"], route.line, centre)
         trip.measures[k] = road_s, off_route_m, ASK_RULES
@@ -59,10 +64,16 @@ def place_of(window: np.void) -> Place:
     return Place(float(window["lat"]), float(window["lng"]))
 
 
-def _road_s(roads: Roads, fix: Point, start: SnappedPoint | None, goal: SnappedPoint) -> float:
+def _road_s(
+    roads: Roads,
+    fix: Point,
+    heading_deg: float | None,
+    start: SnappedPoint | None,
+    goal: SnappedPoint,
+) -> float:
     """The map matcher is not told the planned route, to which it would hold a car that leaves."""
     start = start or roads.map.snap(fix.lat, fix.lng, None, DEFAULT_SNAP_RADIUS_M)
-    if not (car := start and _placed(roads, [fix], start, None)):
+    if not (car := start and _placed(roads, [fix], start, None, heading_deg)):
         return math.nan
     cost = roads.map.cost(car, goal)
     return cost.duration_s / slowdown(roads) if cost.reachable else math.nan
@@ -78,12 +89,16 @@ def map_matched(
 
 
 def _placed(
-    roads: Roads, fixes: Sequence[Point], start: SnappedPoint, end: SnappedPoint | None
+    roads: Roads,
+    fixes: Sequence[Point],
+    start: SnappedPoint,
+    end: SnappedPoint | None,
+    heading_deg: float | None = None,
 ) -> SnappedPoint | None:
     """Places a car on the road with the map matcher of `ReportProgress`."""
     tracker, track = Tracker(roads.map, DEFAULT_SNAP_RADIUS_M), None
     for time_s, lat, lng in fixes:
-        track = tracker.match(start, end, lat, lng, None, time_s, track)
+        track = tracker.match(start, end, lat, lng, heading_deg, time_s, track)
     is_off_road = not track or track[-1]
     position = track and not is_off_road and tracker.position(start, end, track)
     return position[0] if position else None
