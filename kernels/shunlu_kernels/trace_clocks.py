@@ -20,15 +20,16 @@ _MET_LAG_MS = 60_000
 @brief_kernel
 def lag_ms(
     points: Rows, phone: int, centre: tuple[float, float, float], applied_ms: int, limit_ms: int
-) -> int:
+) -> tuple[int, bool]:
     """Returns how much later than the driver's phone this one passes the same places, or 0.
 
+    It also says if that is settled, so that only this phone's next points can change it.
     Its points have been moved by an earlier answer, `applied_ms`, which later points may overturn.
     Only fixes in motion say anything, so a rider who waits or is left behind has no lag.
     """
     moving = _in_motion(_track(points, phone, centre))
     if len(moving) < _FEWEST_SAMPLES:
-        return 0
+        return 0, True
     moving[:, 0] += applied_ms
     car = _track(points, DRIVER, centre)
     if _agreement(car, moving, 0)[1] >= _FEWEST_SAMPLES:
@@ -39,13 +40,13 @@ def lag_ms(
     is_apart_now = _agreement(car, samples[:1], applied_ms)[:2] == (1, 0)
     is_agreed = together >= max(_AGREEING_SHARE * compared, _FEWEST_SAMPLES) and not is_apart_now
     if is_agreed and abs(applied_ms) <= limit_ms:
-        return applied_ms
+        return applied_ms, True
     best_ms, best = 0, _CLEARLY_CLOSER * _agreement(car, samples, 0)[2]
     for tried_ms in range(-limit_ms, limit_ms + 1, SLOT_MS):
         _, together, closeness = _agreement(car, samples, tried_ms)
         if together >= _FEWEST_SAMPLES and closeness > best:
             best_ms, best = tried_ms, closeness
-    return best_ms
+    return best_ms, False
 
 
 @brief_kernel

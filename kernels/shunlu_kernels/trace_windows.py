@@ -69,7 +69,8 @@ def build_windows(
 ) -> tuple[Rows, Rows]:
     """Returns the points' fixes, and a row for each window from its first valid fix."""
     fixes = locate(points, centre)
-    windows = np.zeros(len(points), WINDOW)
+    span_ms = points[-1]["ms"] - points[0]["ms"] if len(points) else 0
+    windows = np.zeros(min(len(points), span_ms // WINDOW_MS + 2), WINDOW)
     has_left = np.zeros(MAX_PHONES, np.bool_)
     count, stop, car, driver = 0, 0, -1, -1
     was_near = is_restart = False

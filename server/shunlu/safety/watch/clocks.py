@@ -34,8 +34,9 @@ def corrected(trip: WatchedTrip, phone: int, batch: Batch, now_s: float) -> Batc
     times_s = [each.time_s for each in batch if not isinstance(each, InvalidInput)]
     if not times_s:
         return batch
-    clock = trip.clock(phone)
-    if not (clock.is_live and abs(max(times_s) - clock.offset_s - now_s) <= TOLERANCE_S):
+    clock, lead_s = trip.clock(phone), max(times_s) - now_s
+    is_as_known = clock.is_live and abs(lead_s - clock.offset_s) <= TOLERANCE_S
+    if not is_as_known and lead_s >= -MAX_OFFSET_S - _SLOT_S:
         _update(trip, phone, batch, sorted(times_s), now_s)
     if not (offset_s := trip.clock(phone).offset_s):
         return batch
@@ -52,11 +53,13 @@ def ahead_s(times_s: Sequence[float], now_s: float) -> float:
 
 def align_riders(trip: WatchedTrip) -> None:
     """Moves a rider's track onto the driver's, if it is the same track at other times."""
-    centre = centre_of(trip.plans)
+    centre, is_aligned = centre_of(trip.plans), True
     for phone in range(1, len(trip.riders) + 1):
         driver, rider = trip.clock(DRIVER), trip.clock(phone)
         limit_s = 2 * (TOLERANCE_S if driver.is_live and rider.is_live else MAX_OFFSET_S)
-        lag_s = lag_ms(trip.points, phone, centre, round(1000 * rider.lag_s), 1000 * limit_s) / 1000
+        applied_ms = round(1000 * rider.lag_s)
+        found_ms, is_settled = lag_ms(trip.points, phone, centre, applied_ms, 1000 * limit_s)
+        lag_s, is_aligned = found_ms / 1000, is_aligned and is_settled
         if not (change_s := lag_s - rider.lag_s):
             continue
         if rider.is_live and not driver.is_live:
@@ -65,6 +68,7 @@ def align_riders(trip: WatchedTrip) -> None:
         else:
             clock = replace(rider, offset_s=rider.offset_s + change_s, lag_s=lag_s)
             trip.set_clock(phone, clock, moves_points=True)
+    trip.is_aligned = is_aligned
 
 
 def align_spans(trip: WatchedTrip) -> None:

@@ -57,7 +57,7 @@ class AlertDetector:
         may_wait: bool,
     ) -> Detection:
         """Updates the trip's alerts. Only new windows are routed on the map and scored."""
-        if trip.riders:
+        if not trip.is_aligned:
             align_riders(trip)
         (fixes, windows), fallbacks = self._windows(trip), []
         trip.measures, first = still_valid(trip.measures, windows, trip.changed_ms)

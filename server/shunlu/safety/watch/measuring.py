@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, ref
 
 import numpy as np
 
@@ -34,26 +34,27 @@ _SLOWDOWNS: WeakKeyDictionary[Roads, _Slowdowns] = WeakKeyDictionary()
 def measure(trip: WatchedTrip, windows: Rows, first: int, roads: Roads | None) -> bool:
     """Fills in the trip's measures from `first` on, and says if the map had every road time."""
     centre, stops = centre_of(trip.plans), trip.stops
-    leg_start, goal, has_every = -1, None, True
+    leg_start, has_every = -1, True
     for k in range(first, len(windows)):
         window = windows[k]
         if window["leg_start"] != leg_start:
             leg_start, stop = window["leg_start"], stops[window["stop"]].place
-            goal = _stop_point(stop, roads) if roads else None
             origin = place_of(windows[leg_start])
             route = _route(trip, origin, stop, roads)
-            start = _road_point(origin, roads) if roads else None
         road_s, heading_deg = math.nan, window["heading_deg"]
         # The score skips a window in which the car stood.
         if k == leg_start or window["is_restart"] or not math.isnan(heading_deg):
-            if roads and goal:
-                fix = Point(0, window["lat"], window["lng"])
-                road_s = _road_s(roads, fix, None, start, goal) / route.local_slowdown
-                # Before it counts time as lost, it tries the roads that have the car's heading.
+            if roads and (goal := route.stop):
+                fix, factor = Point(0, window["lat"], window["lng"]), route.slowdown
+                nearest = roads.map.snap(fix.lat, fix.lng, None, DEFAULT_SNAP_RADIUS_M)
+                road_s = _road_s(roads, nearest, goal) / factor
+                # The nearest road may be the wrong one, so no time is lost by that alone.
                 has_gained = k and road_s <= trip.measures[k - 1]["road_s"]
-                if not (has_gained or math.isnan(heading_deg)):
-                    headed_s = _road_s(roads, fix, heading_deg, start, goal)
-                    road_s = np.fmin(road_s, headed_s / route.local_slowdown)
+                if nearest and not (has_gained or math.isnan(heading_deg)):
+                    # Told the planned route, the matcher would hold to it a car that leaves.
+                    start = _road_point(origin, roads) or nearest
+                    car = _placed(roads, [fix], start, None, heading_deg)
+                    road_s = np.fmin(road_s, _road_s(roads, car, goal) / factor)
             has_every &= not math.isnan(road_s)
         off_route_m = from_line_m(window["x"], window["y"], route.line, centre)
         trip.measures[k] = road_s, off_route_m, ASK_RULES
@@ -64,19 +65,9 @@ def place_of(window: np.void) -> Place:
     return Place(float(window["lat"]), float(window["lng"]))
 
 
-def _road_s(
-    roads: Roads,
-    fix: Point,
-    heading_deg: float | None,
-    start: SnappedPoint | None,
-    goal: SnappedPoint,
-) -> float:
-    """The map matcher is not told the planned route, to which it would hold a car that leaves."""
-    start = start or roads.map.snap(fix.lat, fix.lng, None, DEFAULT_SNAP_RADIUS_M)
-    if not (car := start and _placed(roads, [fix], start, None, heading_deg)):
-        return math.nan
-    cost = roads.map.cost(car, goal)
-    return cost.duration_s / slowdown(roads) if cost.reachable else math.nan
+def _road_s(roads: Roads, car: SnappedPoint | None, goal: SnappedPoint) -> float:
+    cost = car and roads.map.cost(car, goal)
+    return cost.duration_s if cost and cost.reachable else math.nan
 
 
 def map_matched(
@@ -136,10 +127,12 @@ def _slowdowns(roads: Roads) -> _Slowdowns:
 
 def _route(trip: WatchedTrip, start: Place, stop: Place, roads: Roads | None) -> CachedRoute:
     ends = start.lat, start.lng, stop.lat, stop.lng
-    if trip.route is None or trip.route.ends != ends:
+    known = ref(roads) if roads else None
+    if trip.route is None or trip.route.ends != ends or trip.route.roads is not known:
         snapped = _connected(start, stop, roads) if roads else None
         local = local_slowdown(roads, *snapped) if roads and snapped else 1.0
-        trip.route = CachedRoute(ends, planned_line(start, stop, roads), local)
+        factor, goal = (local * slowdown(roads), _stop_point(stop, roads)) if roads else (1.0, None)
+        trip.route = CachedRoute(ends, planned_line(start, stop, roads), factor, goal, known)
     return trip.route
 
 

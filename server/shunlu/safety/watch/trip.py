@@ -2,13 +2,16 @@
 
 import math
 from collections.abc import Sequence
+from weakref import ref
 
 import msgspec
 import numpy as np
 from msgspec.structs import replace
 
+from shunlu._native import SnappedPoint
 from shunlu.errors import InvalidInput
 from shunlu.limits import check_at_most
+from shunlu.roads.network import Roads
 from shunlu.safety.conversation import Conversation
 from shunlu.safety.watch.alerts import Alert, AlertKind
 from shunlu.safety.watch.plans import (
@@ -74,7 +77,11 @@ class EarlierRides(msgspec.Struct, frozen=True, gc=False):
 class CachedRoute(msgspec.Struct, frozen=True, gc=False):
     ends: tuple[float, float, float, float]
     line: Floats
-    local_slowdown: float
+    slowdown: float
+    """The route's road times are this many times those at free flow."""
+    stop: SnappedPoint | None
+    roads: ref[Roads] | None
+    """The stop was snapped to these roads, and is of no use on others."""
 
 
 class Clock(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -111,6 +118,8 @@ class WatchedTrip(msgspec.Struct, gc=False):
     history: EarlierRides | None = None
     """A trip that resumed after a pause has this. Its plans and points are those since then."""
     changed_ms: int = UNCHANGED
+    is_aligned: bool = False
+    """The riders' clocks have been checked against the driver's since they last reported."""
     route: CachedRoute | None = None
     tunnel_drives_s: dict[tuple[int, ...], float] | None = None
     """This caches the map's answers for the trip's silences."""
@@ -168,9 +177,12 @@ class WatchedTrip(msgspec.Struct, gc=False):
     ) -> tuple[list[ReportedPoint], list[InvalidInput]]:
         """Returns the points whose times are acceptable, and the errors of the others."""
         valid, rejected = [], []
+        from_s, to_s = self.start_s, min(now_s, self.start_s + MAX_TRIP_S)
         for i, point in enumerate(points):
             if isinstance(point, InvalidInput):
                 rejected.append(point)
+            elif from_s <= point.time_s <= to_s:
+                valid.append(point)
             elif fault := self._time_error(point.time_s, now_s):
                 rejected.append(InvalidInput("BAD_TIME", fault, f"{field}[{i}].time"))
             else:
@@ -197,6 +209,7 @@ class WatchedTrip(msgspec.Struct, gc=False):
         if points:
             self.points, changed_ms = merge(self.points, packed(points, phone, self.zero_s))
             self.changed_ms = min(self.changed_ms, changed_ms)
+            self.is_aligned &= phone == DRIVER
 
     def next_alert_id(self, kind: AlertKind) -> str:
         self.raised += 1
@@ -216,6 +229,7 @@ class WatchedTrip(msgspec.Struct, gc=False):
             self.points, _ = merge(self.points[~is_moved], moved)
             if phone == DRIVER:
                 self.newest_s -= earlier_s
+            self.is_aligned = False
             self._note_change(-math.inf)
 
     def add_conversation(self, said: Conversation) -> None:

@@ -34,7 +34,11 @@ class WatchMessages:
 
     def points(self, sent: Sequence[pb.GpsPoint], field: str) -> list[ReportedPoint | InvalidInput]:
         check_at_most(len(sent), MAX_BATCH, "points", field)
-        return [attempt(self._point, point, f"{field}[{i}]") for i, point in enumerate(sent)]
+        try:
+            return [self._point(point, "") for point in sent]
+        except InvalidInput:
+            # Naming each point takes a tenth of a report, so only a batch with an error does.
+            return [attempt(self._point, point, f"{field}[{i}]") for i, point in enumerate(sent)]
 
     def alerts(self, alerts: Iterable[Alert]) -> list[pb.Alert]:
         return [self.alert(alert) for alert in alerts]
