@@ -45,6 +45,7 @@ ARGUMENTS = {
     "safety train risk": "t.csv --out o",
     "safety train responsibility": "t.csv --out o",
     "safety train deviation": "t.csv --labels t.csv --out o",
+    "safety train chat": "t.csv --out o",
     "eta train": "t.csv --out o",
     "eta predict": f"t.csv --model {TESTS}/eta/format_1 --out o.csv",
     "travel train": "t.csv --out o",

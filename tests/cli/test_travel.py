@@ -219,7 +219,7 @@ def test_catalogue_gives_a_new_item_the_vector_of_its_attributes(tmp_path):
 # A count over its arm's mean has a variance of 1/9 * 40/39, so the log of the lift has a standard
 # error of 0.0755. With 78 degrees of freedom, t is 1.991 at 95% and 2.285 at 97.5%. So the interval
 # starts at 2 * exp(-0.0755 * t) - 1.
-@pytest.mark.parametrize(("arms", "low"), [("old new", "72.1"), ("old new other", "68.3")])
+@pytest.mark.parametrize(("arms", "low"), [("old new", "70.7"), ("old new other", "66.7")])
 def test_compare_gives_the_lift_of_an_arm_corrected_for_their_number(tmp_path, arms, low):
     store = SqliteStore(tmp_path / "state")
     experiments = Experiments(store, NOW)
@@ -237,6 +237,7 @@ def test_compare_gives_the_lift_of_an_arm_corrected_for_their_number(tmp_path, a
     ran = shunlu("travel", "compare", log, "--experiment", "trial", "--logs", tmp_path / "logs")
     report = shunlu("experiment", "report", "trial", "--logs", tmp_path / "logs")
     assert "shunlu travel compare" in report.error
+    # The pooled variance of the log lift is (0.25 + 1) / 2.25² / 39, and t is 1.991 or 2.286.
     assert re.search(rf"clicks per user +new +40 +3.000 +\+100.0% \(\+{low}%", ran.out)
     lifts = compare_travel(log, experiment="trial", logs=tmp_path / "logs").table
     clicks = lifts.query("metric == 'clicks per user' and arm == 'new'").iloc[0]

@@ -15,7 +15,8 @@ METRES_A_MILLIONTH = 0.111195
 
 
 def points(rows):
-    return np.array(sorted(rows, key=lambda row: (row[0], row[3] > 0, *row[1:3])), POINT)
+    in_order = sorted(rows, key=lambda row: (row[0], row[3] > 0, *row[1:3]))
+    return np.array([(*row[:4], 0) for row in in_order], POINT)
 
 
 @pytest.mark.parametrize("seed", range(5))
