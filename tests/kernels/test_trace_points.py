@@ -16,7 +16,7 @@ METRES_A_MILLIONTH = 0.111195
 
 def points(rows):
     in_order = sorted(rows, key=lambda row: (row[0], row[3] > 0, *row[1:3]))
-    return np.array([(*row[:4], 0) for row in in_order], POINT)
+    return np.array([(*row, 0) for row in in_order], POINT)
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -28,7 +28,7 @@ def test_merging_keeps_the_first_point_of_each_slot_and_says_where_it_changed(se
     for end in range(10, 201, 10):
         # The earliest is entered last.
         firsts = {(row[0] // 5000, row[3]): row for row in sorted(rows[:end], reverse=True)}
-        new = {*firsts.values()} - {*kept.tolist()}
+        new = {*firsts.values()} - {row[:4] for row in kept.tolist()}
         kept, changed_ms = merge(kept, points(rows[end - 10 : end]))
         assert kept.tolist() == points(firsts.values()).tolist()
         assert changed_ms == min((row[0] for row in new), default=UNCHANGED)
