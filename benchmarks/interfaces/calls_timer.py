@@ -9,7 +9,7 @@ from statistics import median
 from typing import Any
 
 import grpc
-from google.protobuf.descriptor import Descriptor
+from google.protobuf.descriptor import Descriptor, FieldDescriptor
 from google.protobuf.message import Message
 from google.protobuf.message_factory import GetMessageClass
 
@@ -111,14 +111,13 @@ def _failures(message: Message) -> Iterator[str]:
 @cache
 def _fields_to_check(described: Descriptor) -> list[str]:
     """Lists the fields that are failures or may hold one, which spares a walk of every match."""
-    return [
-        field.name
-        for field in described.fields
-        if field.name in _FAILURES or _may_fail(field.message_type)
-    ]
+    return [field.name for field in described.fields if _may_fail(field, {described})]
 
 
-def _may_fail(described: Descriptor | None) -> bool:
-    # Google's own types hold no failure, and Struct holds itself.
-    is_ours = described and described.file.package == "shunlu.v1"
-    return bool(is_ours and _fields_to_check(described))
+def _may_fail(field: FieldDescriptor, within: set[Descriptor]) -> bool:
+    """`within` has the messages on the way here, since one may hold itself."""
+    if field.name in _FAILURES:
+        return True
+    inner = field.message_type
+    is_new = inner and inner not in within and inner.file.package == "shunlu.v1"
+    return bool(is_new) and any(_may_fail(each, {*within, inner}) for each in inner.fields)

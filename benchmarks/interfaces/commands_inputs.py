@@ -10,6 +10,7 @@ from pathlib import Path
 from time import perf_counter
 
 import duckdb
+import lightgbm
 import numpy as np
 
 from benchmarks.incentives.allocation import write_options
@@ -153,6 +154,15 @@ def _tickets(inputs: Inputs, path: Path) -> None:
     write_table(path, {"trip_id": np.arange(count), "outcome": outcomes})
 
 
+def _booster(inputs: Inputs, path: Path) -> None:
+    random = np.random.default_rng(0)
+    rows = random.uniform(0, (600, 1), (20_000, 2))
+    is_accepted = random.random(len(rows)) < rows[:, 1] * (1 - rows[:, 0] / 600)
+    table = lightgbm.Dataset(rows, is_accepted, feature_name=["detour_s", "overlap"])
+    options = {"objective": "binary", "verbose": -1}
+    lightgbm.train(options, table, 100 * inputs.scale).save_model(path)
+
+
 def _travel_logs(_: Inputs, path: Path) -> None:
     with tempfile.TemporaryDirectory() as state, closing(SqliteStore(Path(state))) as store:
         experiments = Experiments(store, _START_S)
@@ -169,6 +179,7 @@ _WRITERS: dict[str, Callable[[Inputs, Path], object]] = {
     "state": _state,
     "experiment.toml": lambda _, path: path.write_text(_EXPERIMENT),
     "shown.csv": _shown,
+    "booster.txt": _booster,
     "trial.csv": _trial(8000),
     "users.csv": _trial(_USERS),
     "options.parquet": lambda at, path: write_options(path, 100_000 * at.scale),

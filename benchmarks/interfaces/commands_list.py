@@ -57,6 +57,9 @@ COMMANDS = (
             "users.csv", f"{_USERS} in a dictionary", changes="profiles"),
     Command("models shadow", "one_off/1 --models out",
             "logs/events", f"{_EVENTS} behind a ranker", changes="ranker"),
+    Command("models import", "@booster.txt --name one_off --out out", 100, "trees"),
+    Command("models check", "one_off/1 --models @ranker --logs @logs --out out.html",
+            "logs/events", _EVENTS),
     Command("uplift train", "@trial.csv --treatment arm --control none --outcome ordered "
             "--redeemed redeemed --features orders_90d,days_since_order,coupon_share,order_value "
             "--learner t --out out", "trial.csv", _USERS, makes="uplift"),
@@ -142,6 +145,8 @@ EXEMPT = {
     "demo": "It has no input, and its steps are other commands.",
     "protos": "It has no input, and copies a few fixed files.",
     "serve": "It is the server.",
+    "models compare": "It needs the logs of a server with a shadow.",
+    "safety train chat": "It needs a download, and the benchmark `chat` times it.",
     "status": _NEEDS_SERVER,
     "load": _NEEDS_SERVER,
     "roads traffic": _NEEDS_SERVER,
